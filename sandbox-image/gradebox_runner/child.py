@@ -1,0 +1,184 @@
+"""One confined child: reads a job, runs it, and writes what happened to the result pipe."""
+
+import builtins
+import json
+import marshal
+import os
+import random
+import resource
+import sys
+import time
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from gradebox_runner import probe, problem, protocol, syntax, values
+from gradebox_runner.protocol import CallJob, HiddenJob, LocateJob, PrepareJob, ProbeJob, describe_error
+
+MODULE_NAME = "solution"
+_UNBOUND = object()
+_write = os.write  # the program may patch `os`
+
+
+class Child:
+    def __init__(self, result_fd: int) -> None:
+        self._result_fd = result_fd
+        self._memory_mb = 0
+        self._clock_started = False
+        self._program_started = False
+        # A real module, because dataclasses, pickle and typing look a class's module up by name.
+        sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
+        self._namespace = vars(sys.modules[MODULE_NAME])
+        random.seed(0)
+
+    def run(self, job_fd: int) -> None:
+        chunks = []
+        while chunk := os.read(job_fd, 1 << 16):
+            chunks.append(chunk)
+        os.close(job_fd)
+        if not chunks:
+            return  # a spare child that was never needed
+        job, self._memory_mb = protocol.decode_job(b"".join(chunks))
+        _limit_memory(max(self._memory_mb, protocol.PARSE_MEMORY_MB))
+        if isinstance(job, HiddenJob):
+            self._run_hidden(job)
+        elif isinstance(job, CallJob):
+            self._run_call(job)
+        elif isinstance(job, ProbeJob):
+            self._run_probe(job)
+        elif isinstance(job, PrepareJob):
+            self._run_prepare(job)
+        else:
+            self._run_locate(job)
+
+    def report_failure(self, error: BaseException) -> None:
+        """Before the program starts a failure is the runner's. After that it is the program's doing."""
+        if not self._clock_started:
+            self._start_clock()
+        self._send_text(protocol.RAISED if self._program_started else protocol.FAULT, describe_error(error))
+
+    def _run_hidden(self, job: HiddenJob) -> None:
+        try:
+            program = syntax.compile_program(job.program)
+        except Exception as error:  # also RecursionError, MemoryError, and ValueError for NUL or a surrogate
+            self._start_clock()
+            self._send_json(protocol.PROGRAM, {"error": describe_error(error), "definition": None})
+            return
+        definition = syntax.find_definition(job.program, job.test_function, job.with_fingerprint)
+        calls: list[CodeType] = marshal.loads(job.calls)
+        self._start_clock()
+        self._send_json(protocol.PROGRAM, {"error": None, "definition": definition})
+        if not self._set_up(job.setup):
+            return
+        before = self._lookup(job.test_function)
+        self._start_program()
+        load_error = None
+        try:
+            exec(program, self._namespace)
+        except BaseException as error:
+            load_error = describe_error(error)
+        after = self._lookup(job.test_function)
+        bound_line = None if after is before or after is _UNBOUND else _line_of(after)
+        self._send_json(protocol.LOADED, {"error": load_error, "bound_line": bound_line})
+        if load_error is not None:
+            return
+        for call in calls:
+            result = eval(call, self._namespace)
+            try:
+                self._send(protocol.VALUE + values.encode(result) + b"\n")
+            except values.NotPlainError as error:
+                self._send_text(protocol.NOT_PLAIN, str(error)[:200])
+                return
+
+    def _run_call(self, job: CallJob) -> None:
+        program = syntax.compile_program(job.program)
+        statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
+        self._start_clock()
+        self._send(protocol.PROGRAM + b"\n")
+        if self._set_up(job.setup):
+            self._start_program()
+            exec(program, self._namespace)
+            exec(statements, self._namespace)
+            self._send(protocol.VALUE + b"null\n")
+
+    def _run_probe(self, job: ProbeJob) -> None:
+        try:
+            program = syntax.compile_each_statement(job.program)
+        except Exception:  # the whole compiled, so no way of writing a program can turn this into our fault
+            program = [syntax.compile_program(job.program)]
+        statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
+        self._start_clock()
+        self._send(protocol.PROGRAM + b"\n")
+        if self._set_up(job.setup):
+            try:
+                replacement = probe.replacement_for(job, self._namespace)
+            except BaseException as error:
+                self._send_text(protocol.RAISED, describe_error(error))
+                return
+            self._start_program()
+            probe.load_swapped(job, program, replacement, self._namespace)
+            exec(statements, self._namespace)
+            self._send(protocol.VALUE + b"null\n")
+
+    def _run_prepare(self, job: PrepareJob) -> None:
+        self._start_clock()
+        try:
+            self._send_json(protocol.REPORT, problem.prepare(job, self._namespace))
+        except problem.RefusedError as error:
+            self._send_json(protocol.REPORT, {"refused": str(error)})
+
+    def _run_locate(self, job: LocateJob) -> None:
+        try:
+            lines = syntax.find_binding(job.program, job.test_function, job.bound_line)
+        except (RecursionError, MemoryError):
+            lines = None
+        self._start_clock()
+        self._send_json(protocol.REPORT, lines)
+
+    def _start_clock(self) -> None:
+        if self._memory_mb:
+            memory_mb, self._memory_mb = self._memory_mb, 0
+            _limit_memory(memory_mb)
+        self._clock_started = True
+        self._send(protocol.CLOCK.pack(time.process_time()))
+
+    def _set_up(self, setup: bytes) -> bool:
+        try:
+            exec(marshal.loads(setup), self._namespace)
+        except BaseException as error:
+            self._send_text(protocol.RAISED, describe_error(error))
+            return False
+        return True
+
+    def _start_program(self) -> None:
+        self._program_started = True
+        self._send(protocol.SETUP_DONE + b"\n")
+
+    def _lookup(self, name: str) -> object:
+        """The name as a call in the program's namespace would resolve it."""
+        scope = self._namespace.get("__builtins__", builtins)
+        fallback = scope if isinstance(scope, dict) else getattr(scope, "__dict__", {})
+        return self._namespace.get(name, fallback.get(name, _UNBOUND))
+
+    def _send_json(self, tag: bytes, payload: Any) -> None:
+        self._send(tag + _to_json(payload).encode() + b"\n")
+
+    def _send_text(self, tag: bytes, text: str) -> None:
+        self._send(tag + text.replace("\n", " ").encode("utf-8", "backslashreplace") + b"\n")
+
+    def _send(self, data: bytes) -> None:
+        while data:
+            data = data[_write(self._result_fd, data) :]
+
+
+_to_json = json.JSONEncoder().encode
+
+
+def _line_of(bound: object) -> int:
+    """Where in the program a function was written, or 0 for any other object."""
+    if type(bound) is FunctionType and bound.__code__.co_filename == syntax.FILENAME:
+        return bound.__code__.co_firstlineno
+    return 0
+
+
+def _limit_memory(memory_mb: int) -> None:
+    resource.setrlimit(resource.RLIMIT_AS, (memory_mb << 20, memory_mb << 20))

@@ -1,0 +1,36 @@
+"""Landlock (Linux 5.13): every file access is denied but reading the library."""
+
+import os
+import struct
+
+from gradebox_runner.confine.kernel import syscall
+
+_WRITE_FILE, _READ_FILE, _READ_DIR = 1 << 1, 1 << 2, 1 << 3
+_ASK_VERSION = 1
+_RULE_PATH_BENEATH = 1
+# How many file rights each version of the interface knows. A right that is not named stays allowed.
+_RIGHTS_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}
+_RIGHTS_SINCE_VERSION_5 = 16
+
+
+def restrict(readable: list[str], listable: list[str]) -> None:
+    version = syscall("landlock_create_ruleset", None, 0, _ASK_VERSION)
+    handled = (1 << _RIGHTS_BY_VERSION.get(version, _RIGHTS_SINCE_VERSION_5)) - 1
+    ruleset = syscall("landlock_create_ruleset", struct.pack("Q", handled), 8, 0)
+    try:
+        for path in readable:
+            _allow(ruleset, path, _READ_FILE | _READ_DIR if os.path.isdir(path) else _READ_FILE)
+        for path in filter(os.path.isdir, listable):
+            _allow(ruleset, path, _READ_DIR)  # import lists a directory before it opens a file there
+        _allow(ruleset, os.devnull, _READ_FILE | _WRITE_FILE)
+        syscall("landlock_restrict_self", ruleset, 0)
+    finally:
+        os.close(ruleset)
+
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    fd = os.open(path, os.O_PATH)
+    try:
+        syscall("landlock_add_rule", ruleset, _RULE_PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
+    finally:
+        os.close(fd)

@@ -1,0 +1,60 @@
+"""A user and a mount namespace whose root is read-only and holds only the library."""
+
+import os
+from contextlib import suppress
+
+from gradebox_runner.confine.kernel import syscall
+
+_NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_NET = 0x20000, 0x8000000, 0x10000000, 0x40000000
+_READ_ONLY, _NO_SUID, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 2, 32, 1 << 12, 1 << 14, 1 << 18
+_DETACH = 2
+_NOBODY = 65534
+_OLD_ROOT = "/.old"
+
+
+def enter(readable: list[str]) -> None:
+    sources = {path: os.path.realpath(path) for path in (*readable, os.devnull)}
+    _become_nobody()
+    for namespace in (_NEW_NET, _NEW_IPC):
+        # A second wall behind seccomp. Some sites allow user namespaces but not these.
+        with suppress(OSError):
+            syscall("unshare", namespace)
+    _mount(None, "/", _RECURSIVE | _PRIVATE)
+    # Any directory serves as the mount point: after the pivot it shows its own contents again.
+    syscall("mount", b"tmpfs", b"/dev", b"tmpfs", _NO_SUID, b"mode=755")
+    os.mkdir("/dev" + _OLD_ROOT)
+    syscall("pivot_root", b"/dev", os.fsencode("/dev" + _OLD_ROOT))
+    os.chdir("/")
+    for path, source in sources.items():
+        _bind_read_only(_OLD_ROOT + source, path)
+    syscall("umount2", os.fsencode(_OLD_ROOT), _DETACH)
+    os.rmdir(_OLD_ROOT)
+    _mount(None, "/", _REMOUNT | _BIND | _READ_ONLY | _NO_SUID)
+
+
+def _become_nobody() -> None:
+    maps = {
+        "setgroups": "deny",
+        "uid_map": f"{_NOBODY} {os.geteuid()} 1",
+        "gid_map": f"{_NOBODY} {os.getegid()} 1",
+    }
+    syscall("unshare", _NEW_USER | _NEW_MOUNT)
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+
+
+def _bind_read_only(source: str, target: str) -> None:
+    if os.path.isdir(source):
+        os.makedirs(target, exist_ok=True)
+    else:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.close(os.open(target, os.O_CREAT | os.O_WRONLY))
+    _mount(source, target, _BIND)  # not recursive: a mount below it would stay writable
+    # The kernel refuses a remount that drops a flag set outside. statvfs and mount number these alike.
+    inherited = os.statvfs(target).f_flag & (os.ST_NODEV | os.ST_NOEXEC)
+    _mount(None, target, _REMOUNT | _BIND | _READ_ONLY | _NO_SUID | inherited)
+
+
+def _mount(source: str | None, target: str, flags: int) -> None:
+    syscall("mount", os.fsencode(source) if source else None, os.fsencode(target), None, flags, None)

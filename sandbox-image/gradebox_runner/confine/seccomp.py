@@ -1,0 +1,161 @@
+"""The system calls that a child may make. Any other fails with EPERM.
+
+What the list leaves out, and why:
+- socket, connect, bind, sendmsg: the network, and services on Unix sockets.
+- fork, vfork, execve: a new process would escape the CPU clock.
+- ptrace, process_vm_*, pidfd_*, setpriority, sched_set*: they reach other processes.
+- unlink, rename, mkdir, chmod, truncate, utime, xattr: writes, some of which Landlock does not cover.
+- shm*, sem*, msg*, mq_*, keyctl, flock: they outlive a process or are seen by another.
+- memfd_create: memory outside the address-space limit.
+- prctl: it could undo the parent-death signal. timer_create: it could fake a SIGKILL from outside.
+- io_uring, bpf, perf_event_open, userfaultfd, mount, unshare: ways around this filter or into the kernel.
+"""
+
+import ctypes
+import errno
+import fcntl
+import os
+import resource
+import signal
+import struct
+from typing import NamedTuple
+
+from gradebox_runner.confine.kernel import prctl
+from gradebox_runner.confine.syscalls import this_architecture
+
+ALLOW = 0x7FFF0000
+KILL = 0x80000000
+_ERRNO = 0x00050000
+DENY = _ERRNO | errno.EPERM
+UNKNOWN = _ERRNO | errno.ENOSYS
+
+_ALL_BITS = 0xFFFFFFFF
+_OWN_PID = 0x7A5A5A5A  # stands for the child's pid until `install`
+
+
+class Arg(NamedTuple):
+    """Holds when the argument's low word (or high word), under `mask`, equals `value`."""
+
+    position: int
+    value: int
+    mask: int = _ALL_BITS
+    high: bool = False
+
+
+# The first case whose conditions all hold decides. If none does, the call is denied.
+Case = tuple[tuple[Arg, ...], int]
+Policy = dict[str, list[Case]]
+
+
+def _when(position: int, *allowed: int, mask: int = _ALL_BITS) -> list[Case]:
+    return [((Arg(position, value, mask),), ALLOW) for value in allowed]
+
+
+def _open(flags: int) -> list[Case]:
+    # Opening to write is left to Landlock or the read-only mounts, so that /dev/null works. Early Landlock
+    # misses O_TRUNC on a read, and no version checks O_PATH or access mode 3.
+    return [
+        *_when(flags, os.O_RDONLY, mask=os.O_ACCMODE | os.O_PATH | os.O_TRUNC),
+        *_when(flags, os.O_WRONLY, os.O_RDWR, mask=os.O_ACCMODE | os.O_PATH),
+    ]
+
+
+def _signal_self(number: int) -> list[Case]:
+    # A program that kills itself dies of SIGSYS instead. So a SIGKILL always comes from outside and means
+    # "retry", and SIGTERM, which a child ignores for the sake of draining, still ends it.
+    own = Arg(0, _OWN_PID)
+    fatal = [((own, Arg(number, fatal)), KILL) for fatal in (signal.SIGKILL, signal.SIGTERM)]
+    return [*fatal, ((own,), ALLOW)]
+
+
+_FREE = """
+    read write readv writev pread64 lseek close dup dup2 dup3 pipe pipe2 getdents64 getcwd
+    stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat
+    brk mmap munmap mremap mprotect madvise
+    rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait sigaltstack
+    alarm setitimer getitimer pause nanosleep restart_syscall sched_yield
+    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
+    sendto recvfrom getsockname getsockopt shutdown
+    getpid gettid getppid getuid geteuid getgid getegid getrusage times uname sysinfo
+    getrandom gettimeofday time set_robust_list set_tid_address rseq exit exit_group
+"""
+_THREAD = 0x10900  # CLONE_VM | CLONE_SIGHAND | CLONE_THREAD
+_THREAD_OPTIONS = 0x17C0600  # the other flags that glibc and musl pass for a thread
+_FUTEX_OPERATIONS = (0, 1, 3, 4, 5, 9, 10)  # wait, wake, requeue; the others take a foreign thread's id
+_TCGETS, _FIONBIO, _FIONCLEX, _FIOCLEX = 0x5401, 0x5421, 0x5450, 0x5451
+_AF_UNIX = _SOCK_STREAM = 1
+# Negative clock ids name a process. Allowed: the system's clocks, a thread of this process, this process.
+_OWN_CLOCKS = [*_when(0, 0, mask=1 << 31), *_when(0, 4, mask=4), *_when(0, -6 & _ALL_BITS)]
+
+POLICY: Policy = {
+    **{name: [((), ALLOW)] for name in _FREE.split()},
+    "futex": _when(1, *_FUTEX_OPERATIONS, mask=0x7F),
+    "open": _open(flags=1),
+    "openat": _open(flags=2),
+    "clone": _when(0, _THREAD, mask=_ALL_BITS & ~_THREAD_OPTIONS),
+    "clone3": [((), UNKNOWN)],  # a filter cannot see its flags; on ENOSYS libc falls back to clone
+    "kill": _signal_self(number=1),
+    "tgkill": _signal_self(number=2),
+    # Not F_SETOWN, which sends signals, and no locks.
+    "fcntl": _when(
+        1, fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL
+    ),
+    "ioctl": _when(1, _TCGETS, _FIONBIO, _FIONCLEX, _FIOCLEX),
+    # asyncio needs a pair. A datagram pair could send to any address; a stream pair reaches only itself.
+    "socketpair": [((Arg(0, _AF_UNIX), Arg(1, _SOCK_STREAM, mask=0xF)), ALLOW)],
+    # Hard limits cannot be raised without a capability. A CPU limit would be another way to a SIGKILL.
+    "prlimit64": [
+        ((Arg(0, 0), Arg(2, 0), Arg(2, 0, high=True)), ALLOW),
+        ((Arg(1, resource.RLIMIT_CPU),), DENY),
+        *_when(0, 0),
+    ],
+    "sched_getaffinity": [*_when(0, 0), ((), UNKNOWN)],  # pthread_getattr_np puts up only with ENOSYS
+    "clock_gettime": _OWN_CLOCKS,
+    "clock_getres": _OWN_CLOCKS,
+    "clock_nanosleep": _OWN_CLOCKS,
+}
+
+_LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
+_INSTRUCTION = struct.Struct("HBBI")
+_NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
+_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+Instruction = tuple[int, int, int, int]
+
+
+class Filter:
+    """A policy assembled to classic BPF once, and installed in each child."""
+
+    def __init__(self, policy: Policy = POLICY, default: int = DENY) -> None:
+        architecture = this_architecture()
+        program: list[Instruction] = [
+            (_LOAD, 0, 0, _ARCHITECTURE_OFFSET),
+            (_JUMP_IF_EQUAL, 1, 0, architecture.audit_id),  # another ABI numbers its calls differently
+            (_RETURN, 0, 0, KILL),
+            (_LOAD, 0, 0, _NUMBER_OFFSET),
+        ]
+        for name, cases in policy.items():
+            if name in architecture.numbers:
+                body = _assemble(cases)
+                program += [(_JUMP_IF_EQUAL, 0, len(body), architecture.numbers[name]), *body]
+        program.append((_RETURN, 0, 0, default))
+        self._code = b"".join(_INSTRUCTION.pack(*instruction) for instruction in program)
+        self._buffer = ctypes.create_string_buffer(len(self._code))
+        self._header = struct.pack("HP", len(program), ctypes.addressof(self._buffer))
+
+    def install(self) -> None:
+        self._buffer.raw = self._code.replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
+        prctl(_PR_SET_SECCOMP, _MODE_FILTER, self._header)
+
+
+def _assemble(cases: list[Case]) -> list[Instruction]:
+    body: list[Instruction] = []
+    for conditions, action in cases:
+        case: list[Instruction] = [(_RETURN, 0, 0, action)]
+        for condition in reversed(conditions):
+            offset = _ARGUMENTS_OFFSET + 8 * condition.position + 4 * condition.high
+            masking = [] if condition.mask == _ALL_BITS else [(_AND, 0, 0, condition.mask)]
+            case = [(_LOAD, 0, 0, offset), *masking, (_JUMP_IF_EQUAL, 0, len(case), condition.value), *case]
+        body += case
+        if not conditions:
+            return body
+    return [*body, (_RETURN, 0, 0, DENY)]

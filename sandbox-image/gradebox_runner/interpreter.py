@@ -1,0 +1,81 @@
+"""Makes the fork server's interpreter look, to a program, like a plain Python that has just started."""
+
+import ctypes
+import importlib
+import io
+import os
+import resource
+import site
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+from types import ModuleType
+
+from gradebox_runner.confine.kernel import libc
+
+# What LeetCode's setup code and most solutions import. Each addition makes every fork dearer.
+PRELOADED = (
+    *("bisect", "collections", "copy", "datetime", "functools", "heapq", "itertools", "math"),
+    *("operator", "random", "re", "string", "typing"),
+)
+MAIN_STACK_BYTES = 1 << 30  # grows on demand, within the memory limit
+THREAD_STACK_BYTES = 8 << 20
+MAX_OPEN_FILES = 64  # also bounds the kernel memory that pipes can pin
+RUNNER_FRAMES = 10
+
+
+class AllowedPackages:
+    """Finds the allowed packages by name, since their site-packages directory is not readable."""
+
+    def __init__(self, origins: dict[str, str]) -> None:
+        self._origins = origins
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        origin = self._origins.get(name)
+        if origin is None:
+            return None
+        if not os.path.isdir(origin):
+            return spec_from_file_location(name, origin)
+        spec = ModuleSpec(name, None, is_package=True)  # a namespace package
+        spec.submodule_search_locations = [origin]
+        return spec
+
+
+def prepare(import_path: list[str], packages: dict[str, str]) -> None:
+    for name in PRELOADED:
+        importlib.import_module(name)
+    sys.path[:] = import_path
+    sys.meta_path.append(AllowedPackages(packages))
+    sys.argv[:] = [""]
+    sys.orig_argv[:] = []
+    sys.modules["__main__"] = ModuleType("__main__")
+    sys.dont_write_bytecode = True
+    sys.setrecursionlimit(sys.getrecursionlimit() + RUNNER_FRAMES)
+    site.setquit()  # exit() and quit(), which `python -S` leaves out
+    site.sethelper()
+    for name in ("LD_LIBRARY_PATH", "PYTHONHOME"):
+        os.environ.pop(name, None)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # output is thrown away, so it must never raise
+    _size_stacks()
+    _set_limit(resource.RLIMIT_CORE, 0)
+    _set_limit(resource.RLIMIT_FSIZE, 0)
+
+
+def limit_open_files() -> None:
+    _set_limit(resource.RLIMIT_NOFILE, MAX_OPEN_FILES)
+
+
+def _set_limit(limit: int, value: int) -> None:
+    resource.setrlimit(limit, (value, value))
+
+
+def _size_stacks() -> None:
+    """Recursion through `functools.cache` uses the C stack, and the host's `ulimit -s` must not decide."""
+    hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    soft = MAIN_STACK_BYTES if hard == resource.RLIM_INFINITY else min(hard, MAIN_STACK_BYTES)
+    resource.setrlimit(resource.RLIMIT_STACK, (soft, hard))
+    attributes = ctypes.create_string_buffer(128)  # larger than any pthread_attr_t
+    libc.pthread_attr_init(attributes)
+    libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
+    libc.pthread_setattr_default_np(attributes)

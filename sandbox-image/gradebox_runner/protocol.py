@@ -1,0 +1,110 @@
+"""What crosses the control socket and the two pipes.
+
+Jobs go from the worker to a child. The worker is trusted, so they are marshalled. The way back is
+a clock reading and then tagged lines, which the worker only ever compares or parses as JSON. Lines
+up to SETUP_DONE are written before any code of the response runs; any later line may be forged.
+"""
+
+import marshal
+import struct
+from typing import NamedTuple
+
+# Control socket: an operation and a pid one way, a pid or an exit code back.
+REQUEST = struct.Struct("ci")
+REPLY = struct.Struct("i")
+FORK, PEEK, END = b"f", b"p", b"e"
+STILL_RUNNING = 1 << 16
+READY = b"ready"
+
+# A child first sends the CPU seconds that it spent parsing. The check's own limit counts from there.
+CLOCK = struct.Struct("d")
+
+FAULT = b"!"  # the runner failed; text
+PROGRAM = b"P"  # JSON: what compile() and ast say about the program
+SETUP_DONE = b"S"
+LOADED = b"L"  # JSON: what the test function's name is bound to, and any error of the load
+VALUE = b"V"  # a call's result; see values.py
+NOT_PLAIN = b"N"  # a call's result cannot be sent; its type's name
+RAISED = b"X"  # "Type: message"
+REPORT = b"R"  # JSON: the result of a job that runs no response code
+
+# Parsing has limits of its own, so that a request's rules cannot change what `compiles` means.
+PARSE_CPU_SECONDS = 20.0
+PARSE_MEMORY_MB = 1024
+
+
+class Limits(NamedTuple):
+    cpu_seconds: float
+    memory_mb: int
+
+
+class PrepareJob(NamedTuple):
+    """Split a problem's tests into calls and expected values. No response is involved."""
+
+    setup_code: str
+    tests: list[str]
+    entry_point: str | None
+    reference_solution: str | None
+    test_function: str
+    shown_tests: str | None
+
+
+class HiddenJob(NamedTuple):
+    """Describe the program, load it and send the result of every call."""
+
+    setup: bytes  # marshalled code, as PrepareJob made it
+    program: str
+    test_function: str
+    calls: bytes  # a marshalled list of code
+    with_fingerprint: bool
+
+
+class CallJob(NamedTuple):
+    """Load the program, then run `statements`: the override's call, or the tests that the prompt showed."""
+
+    setup: bytes
+    program: str
+    statements: str
+
+
+class ProbeJob(NamedTuple):
+    """Run `statements` with the entry point swapped for the reference's, or for one that returns 0."""
+
+    setup: bytes
+    program: str
+    statements: str
+    entry_class: str | None
+    entry_name: str
+    reference_solution: str | None
+
+
+class LocateJob(NamedTuple):
+    """Find the statement that binds the test function's name without a `def`. Runs no response code."""
+
+    program: str
+    test_function: str
+    bound_line: int
+
+
+Job = PrepareJob | HiddenJob | CallJob | ProbeJob | LocateJob
+_JOB_TYPES = (PrepareJob, HiddenJob, CallJob, ProbeJob, LocateJob)
+_MARSHAL_VERSION = 4  # read by every supported Python
+
+
+def encode_job(job: Job, memory_mb: int) -> bytes:
+    return marshal.dumps((_JOB_TYPES.index(type(job)), tuple(job), memory_mb), _MARSHAL_VERSION)
+
+
+def decode_job(data: bytes) -> tuple[Job, int]:
+    kind, fields, memory_mb = marshal.loads(data)
+    return _JOB_TYPES[kind](*fields), memory_mb
+
+
+def describe_error(error: BaseException) -> str:
+    """One bounded line, even for an exception whose `__str__` misbehaves."""
+    try:
+        message = " ".join(str(error)[:200].split())
+    except BaseException:
+        message = ""
+    name = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__[:80]
+    return f"{name}: {message}" if message else name

@@ -1,0 +1,164 @@
+"""What can be read from a program without running it.
+
+Nothing here recurses over the tree: `ast.NodeVisitor`, `ast.dump` and `ast.unparse` overflow on valid
+code of a few hundred terms, and so does `compile()` when it is handed a tree instead of text.
+"""
+
+import __future__
+
+import ast
+import sys
+from collections.abc import Iterator
+from itertools import accumulate
+from types import CodeType
+from typing import NamedTuple
+
+FILENAME = "<program>"
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+
+class Definition(NamedTuple):
+    """The last `def` of the test function."""
+
+    first_line: int
+    last_line: int
+    owner: str | None  # the class whose method it is
+    decorated: bool
+    fingerprint: str | None
+
+
+def compile_program(source: str, flags: int = 0) -> CodeType:
+    return compile(source, FILENAME, "exec", flags, dont_inherit=True)
+
+
+def parse(source: str) -> ast.Module:
+    # Building the tree as Python objects can need a few more levels than compiling did.
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit * 10)
+    try:
+        return ast.parse(source)
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def find_definition(source: str, name: str, with_fingerprint: bool) -> Definition | None:
+    # Python normalises identifiers, so text outside ASCII can spell the name without containing it.
+    if source.isascii() and name not in source:
+        return None
+    try:
+        tree = parse(source)
+    except (RecursionError, MemoryError):
+        return _find_in_code(compile_program(source), name)
+    found = [
+        (node, owner)
+        for node, owner in _statements(tree)
+        if isinstance(node, _FUNCTIONS) and node.name == name
+    ]
+    if not found:
+        return None
+    node, owner = max(found, key=lambda pair: pair[0].lineno)
+    fingerprint = _fingerprint(node) if with_fingerprint else None
+    return Definition(*_lines(node), owner, bool(node.decorator_list), fingerprint)
+
+
+def _find_in_code(program: CodeType, name: str) -> Definition | None:
+    """For a program that compiles but is too deep or too large for `ast`: it must not hide its override."""
+    from inspect import CO_NEWLOCALS
+
+    found = []
+    pending = [program]
+    while pending:
+        parent = pending.pop()
+        in_class = parent is not program and not parent.co_flags & CO_NEWLOCALS
+        for code in parent.co_consts:
+            if isinstance(code, CodeType):
+                pending.append(code)
+                if code.co_name == name and code.co_flags & CO_NEWLOCALS:
+                    last_line = max(line or 0 for _, _, line in code.co_lines())
+                    owner = parent.co_name if in_class else None
+                    found.append(Definition(code.co_firstlineno, last_line, owner, False, None))
+    return max(found, key=lambda definition: definition.first_line, default=None)
+
+
+def find_binding(source: str, name: str, bound_line: int) -> tuple[int, int] | None:
+    """The lines of the last statement that assigns or imports `name`, else of the one at `bound_line`."""
+    tree = parse(source)
+    binders = [
+        node
+        for node, _ in _statements(tree)
+        if (isinstance(node, ast.ClassDef) and node.name == name)
+        or (not hasattr(node, "body") and any(_binds(part, name) for part in ast.walk(node)))
+    ] or [node for node in tree.body if _lines(node)[0] <= bound_line <= _lines(node)[1]]
+    return max(map(_lines, binders), default=None)
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Name(id=bound, ctx=ast.Store()) | ast.Attribute(attr=bound, ctx=ast.Store()):
+            return bound == name
+        case ast.alias():
+            return (node.asname or node.name) == name
+        case ast.Constant(value=str(key)) | ast.keyword(arg=str(key)):  # globals()[...], setattr, update
+            return key == name
+    return False
+
+
+def compile_each_statement(source: str) -> list[CodeType]:
+    """The program's top-level statements, to be run one by one."""
+    try:
+        tree = parse(source)
+    except (RecursionError, MemoryError):
+        return [compile_program(source)]
+    data = source.encode()  # ast counts columns in bytes
+    line_starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]
+    compiled = []
+    start = flags = 0
+    for node in tree.body:
+        end = line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+        code = compile_program(data[start:end].lstrip(b" \t\f\n;\\").decode(), flags)
+        flags |= code.co_flags & __future__.annotations.compiler_flag
+        compiled.append(code)
+        start = end
+    return compiled
+
+
+def _statements(tree: ast.Module) -> Iterator[tuple[ast.stmt, str | None]]:
+    """Every statement at any depth, with the class in whose own scope it stands."""
+    pending: list[tuple[ast.AST, str | None]] = [(tree, None)]
+    while pending:
+        node, owner = pending.pop()
+        if isinstance(node, ast.stmt):
+            yield node, owner
+        if isinstance(node, ast.ClassDef):
+            owner = node.name
+        elif isinstance(node, _FUNCTIONS):
+            owner = None
+        for field in _BLOCK_FIELDS:
+            for child in getattr(node, field, ()):
+                pending.append((child, owner))
+
+
+def _lines(node: ast.stmt) -> tuple[int, int]:
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return first, node.end_lineno or node.lineno
+
+
+def _fingerprint(tree: ast.AST) -> str:
+    """Equal for two trees that differ only in layout, quotes and comments."""
+    import hashlib  # loads OpenSSL, which most checks have no use for
+
+    digest = hashlib.sha256()
+    for node in ast.walk(tree):
+        fields = [
+            [_shape(part) for part in value] if isinstance(value, list) else _shape(value)
+            for _, value in ast.iter_fields(node)
+        ]
+        digest.update(ascii((type(node).__name__, fields)).encode())
+    return digest.hexdigest()
+
+
+def _shape(value: object) -> object:
+    if isinstance(value, ast.AST):
+        return ()
+    return (hex(value),) if type(value) is int else value  # a long int has no decimal repr
