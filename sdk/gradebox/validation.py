@@ -1,0 +1,59 @@
+"""Turns pydantic's reports into errors that name the item and the cause."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from gradebox.errors import RequestError
+from gradebox.models import GradeRequest
+
+_MAX_CAUSES = 3
+
+
+def name_item(index: int, item_id: object) -> str:
+    return f"items[{index}]" + ("" if item_id is None else f" (id {brief(item_id)})")
+
+
+def brief(value: object) -> str:
+    """A short, printable form of a value that came from outside."""
+    shortener = reprlib.Repr()
+    shortener.maxstring = 80
+    shortener.maxlevel = 2
+    return shortener.repr(value)
+
+
+def explain(reports: Sequence[Any], skip: int = 0) -> str:
+    """The causes in `ValidationError.errors()`, leaving out the first `skip` parts of each location."""
+    causes = [_cause(report, report["loc"][skip:]) for report in reports[:_MAX_CAUSES]]
+    if len(reports) > _MAX_CAUSES:
+        causes.append(f"and {len(reports) - _MAX_CAUSES} more")
+    return "; ".join(causes)
+
+
+def _cause(report: Any, location: Sequence[str | int]) -> str:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in location).lstrip(".")
+    if report["type"] == "missing":
+        return f"`{path}` is missing"
+    if report["type"] == "extra_forbidden":
+        return f"`{path}` is not a known field"
+    message = "should be an object" if report["type"] == "model_type" else report["msg"]
+    message = message.removeprefix("Value error, ").removeprefix("Input ")
+    if message.startswith("should"):
+        return f"{f'`{path}`' if path else 'it'} {message}, got {brief(report['input'])}"
+    return f"`{path}`: {message}" if path else str(message)
+
+
+def parse_request(body: Any) -> GradeRequest:
+    try:
+        return GradeRequest.model_validate(body)
+    except ValidationError as error:
+        reports = error.errors(include_url=False)
+    match reports[0]["loc"]:
+        case ("items", int(index), *_):
+            item = body["items"][index]
+            own = [report for report in reports if report["loc"][:2] == ("items", index)]
+            name = name_item(index, item.get("id") if isinstance(item, dict) else None)
+            raise RequestError(f"{name}: {explain(own, skip=2)}", item=index)
+    raise RequestError(f"bad request body: {explain(reports)}")
