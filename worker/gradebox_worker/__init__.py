@@ -1,0 +1,1 @@
+"""From a response to its grade: answer, checks, labels."""

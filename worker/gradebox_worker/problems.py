@@ -1,0 +1,67 @@
+"""A problem, split once into what a child may see and what stays in the worker."""
+
+import json
+from dataclasses import dataclass
+
+from gradebox.errors import ProblemError
+from gradebox.models import Problem
+from gradebox_runner import protocol
+from gradebox_worker import messages
+from gradebox_worker.sandbox import Sandbox
+from gradebox_worker.transcript import Stopped, Transcript
+
+_LIMITS = protocol.Limits(cpu_seconds=30.0, memory_mb=2048)
+_MAX_REPORT_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class PreparedProblem:
+    # Marshalled code, made by a child that held no response. The worker passes it on unopened.
+    setup: bytes
+    calls: bytes
+    expected: list[bytes]
+    entry_class: str | None
+    entry_name: str
+    test_function: str
+    reference_solution: str | None
+    reference_error: str | None
+    shown_tests: str | None
+    shown_fingerprint: str | None
+
+    def to_bytes(self) -> bytes:
+        fields = {
+            name: value for name, value in vars(self).items() if name not in ("setup", "calls", "expected")
+        }
+        return messages.pack(json.dumps(fields).encode(), self.setup, self.calls, b"\n".join(self.expected))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "PreparedProblem":
+        fields, setup, calls, expected = messages.unpack(data)
+        return cls(setup, calls, expected.split(b"\n"), **json.loads(fields))
+
+
+def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
+    job = protocol.PrepareJob(**problem.model_dump(exclude={"id"}))
+    with sandbox.run(job, _LIMITS) as check:
+        transcript = Transcript(check)
+        transcript.trusted = False  # the setup code runs first, and may be anyone's
+        try:
+            report = json.loads(transcript.expect(protocol.REPORT, _MAX_REPORT_BYTES))
+        except Stopped as stop:
+            raise ProblemError(f"its own code {stop.detail}") from None
+        except ValueError:
+            raise ProblemError("its own code wrote to the grader's pipe") from None
+    match report:
+        case {"refused": str(why)}:
+            raise ProblemError(why)
+        case {"setup": str(setup), "calls": str(calls), "expected": str(expected), **facts}:
+            return PreparedProblem(
+                setup=bytes.fromhex(setup),
+                calls=bytes.fromhex(calls),
+                expected=bytes.fromhex(expected).split(b"\n"),
+                test_function=problem.test_function,
+                reference_solution=problem.reference_solution,
+                shown_tests=problem.shown_tests,
+                **facts,
+            )
+    raise ProblemError("its own code wrote to the grader's pipe")
