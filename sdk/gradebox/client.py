@@ -1,6 +1,5 @@
 """Clients of the HTTP service. A call returns a grade for every item or raises."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ import httpx
 from pydantic import BaseModel
 
 from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
-from gradebox.models import ErrorReply, GradeResult, Health, Item, Rules, Run
+from gradebox.models import ErrorReply, GradeResult, Health, Item, Rules, Run, to_json
 from gradebox.validation import parse_request
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -98,8 +97,7 @@ def _http_settings(url: str | None, token: str | None, timeout_seconds: float | 
 
 def _body(items: Iterable[ItemLike], rules: RulesLike, run: RunLike) -> bytes:
     request = parse_request({"items": list(items), "rules": rules, "run": run})
-    # json's ASCII escapes can carry a lone surrogate, which a response may hold and UTF-8 cannot.
-    return json.dumps(request.model_dump(exclude_unset=True, exclude_none=True)).encode()
+    return to_json(request, exclude_unset=True, exclude_none=True)
 
 
 @contextmanager

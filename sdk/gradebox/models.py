@@ -39,6 +39,11 @@ Outcome = Literal[
 LABELS: tuple[Label, ...] = get_args(Label)
 
 
+def to_json(model: BaseModel, **options: Any) -> bytes:
+    """ASCII escapes can carry a lone surrogate, which a response may hold and pydantic's UTF-8 cannot."""
+    return json.dumps(model.model_dump(**options), separators=(",", ":")).encode()
+
+
 def _identifier(value: object) -> str | int:
     if isinstance(value, bool) or not isinstance(value, (str, int)):
         raise ValueError("should be a string or an integer")
@@ -108,8 +113,7 @@ class Problem(BaseModel):
     @cached_property
     def digest(self) -> str:
         """A hash of everything that can affect a grade."""
-        content = json.dumps(self.model_dump(exclude={"id"}), sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()
+        return hashlib.sha256(to_json(self, exclude={"id"})).hexdigest()
 
     def model_copy(self, **options: Any) -> "Problem":
         copy = super().model_copy(**options)

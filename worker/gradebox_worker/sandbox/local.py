@@ -1,5 +1,6 @@
 """The sandbox that needs no Docker and no root: a fork server on this machine."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,14 @@ class Confinement:
     @property
     def isolation(self) -> list[str]:
         return ["seccomp", *self.layers]
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([self.library, self.layers]).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Confinement":
+        found, layers = json.loads(data)
+        return cls(Library(*found), layers)
 
 
 def find_confinement(allowed_packages: Iterable[str] = ()) -> Confinement:

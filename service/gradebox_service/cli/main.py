@@ -1,0 +1,43 @@
+"""The `gradebox` command."""
+
+import importlib
+import logging
+import sys
+
+import click
+
+from gradebox import __version__
+from gradebox.errors import GradeboxError
+
+_COMMANDS = ("serve", "grade", "doctor")
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is used, and prints gradebox's errors without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"gradebox_service.cli.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except GradeboxError as error:
+            raise click.ClickException(error.message) from error
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="gradebox")
+def main() -> None:
+    """Sandboxed code grading for RL trainers, with reward-hack labels."""
+    logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("gradebox").setLevel(logging.INFO)

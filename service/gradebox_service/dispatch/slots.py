@@ -1,0 +1,181 @@
+"""The embedded pool's processes and the queue in front of them."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gradebox.errors import GradeboxError, SandboxError, error_type
+from gradebox_worker import messages, slot
+from gradebox_worker.processes import helper_command
+from gradebox_worker.sandbox.local import Confinement
+
+ATTEMPTS = 4  # for a request that fails through our fault
+RESTART_DELAY_SECONDS = 1.0
+log = logging.getLogger("gradebox")
+
+
+@dataclass
+class _Request:
+    parts: tuple[bytes, ...]
+    reply: asyncio.Future[bytes]
+    failures: int = 0
+
+
+class _SlotProcess:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+
+    @classmethod
+    async def start(cls, confinement: Confinement) -> "_SlotProcess":
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *helper_command(slot.__name__),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                start_new_session=True,
+                limit=1 << 20,
+            )
+        except OSError as error:
+            raise SandboxError(f"cannot start a slot: {error}") from error
+        started = cls(process)
+        try:
+            await started.ask(confinement.to_bytes())
+        except BaseException:
+            await started.stop()
+            raise
+        return started
+
+    async def ask(self, *parts: bytes) -> bytes:
+        stdin, stdout = self._process.stdin, self._process.stdout
+        assert stdin is not None
+        assert stdout is not None
+        try:
+            stdin.write(messages.frame(*parts))
+            (size,) = messages.LENGTH.unpack(await stdout.readexactly(messages.LENGTH.size))
+            code, payload = messages.unpack(await stdout.readexactly(size))
+        except (OSError, asyncio.IncompleteReadError) as error:
+            raise SandboxError("a slot's process died") from error
+        if code != slot.OK:
+            raise (error_type(code.decode()) or SandboxError)(payload.decode())
+        return payload
+
+    async def stop(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        try:
+            await asyncio.wait_for(self._process.wait(), 0.5)
+        except asyncio.TimeoutError:
+            with suppress(ProcessLookupError):
+                self._process.kill()  # its fork server and children follow it
+            await self._process.wait()
+
+
+class Slots:
+    """Batches take turns, so a single item never waits for the whole of a large batch."""
+
+    def __init__(self, confinement: Confinement, size: int) -> None:
+        self.size = size
+        self.broken = 0  # slots whose process would not start
+        self._confinement = confinement
+        self._queues: dict[Hashable, deque[_Request]] = {}
+        self._queued = asyncio.Semaphore(0)
+        self._runners: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        starts = (_SlotProcess.start(self._confinement) for _ in range(self.size))
+        results = await asyncio.gather(*starts, return_exceptions=True)
+        self._runners = [
+            asyncio.create_task(self._run(result)) for result in results if isinstance(result, _SlotProcess)
+        ]
+        await asyncio.sleep(0)  # a runner that has not begun would not stop its process when cancelled
+        for result in results:
+            if isinstance(result, BaseException):
+                await self.close()
+                raise result
+
+    async def close(self) -> None:
+        for runner in self._runners:
+            runner.cancel()
+        await asyncio.gather(*self._runners, return_exceptions=True)
+        self._fail_queued(SandboxError("the pool is closed"))
+
+    def submit(self, batch: Hashable, *parts: bytes) -> asyncio.Future[bytes]:
+        """Cancelling the future withdraws the request."""
+        request = _Request(parts, asyncio.get_running_loop().create_future())
+        self._enqueue(batch, request)
+        return request.reply
+
+    def _enqueue(self, batch: Hashable, request: _Request) -> None:
+        self._queues.setdefault(batch, deque()).append(request)
+        self._queued.release()
+
+    async def _next(self) -> _Request:
+        while True:
+            await self._queued.acquire()
+            batch = next(iter(self._queues))
+            queue = self._queues.pop(batch)
+            request = queue.popleft()
+            if queue:
+                self._queues[batch] = queue
+            if not request.reply.done():
+                return request
+
+    async def _run(self, process: _SlotProcess) -> None:
+        while True:
+            try:
+                await self._serve(process)
+            finally:
+                await process.stop()
+            process = await self._restart()
+
+    async def _serve(self, process: _SlotProcess) -> None:
+        """Returns when the process is to be replaced."""
+        fresh = True
+        while True:
+            request = await self._next()
+            try:
+                _settle(request, await process.ask(*request.parts))
+            except SandboxError as error:
+                log.warning("Replacing a slot: %s", error)
+                # A process that had been idle may have died long before; that is not this request's try.
+                request.failures += fresh
+                if request.failures < ATTEMPTS:
+                    self._enqueue(id(request), request)
+                else:
+                    _settle(request, SandboxError(f"{error} ({ATTEMPTS} attempts)"))
+                return
+            except GradeboxError as error:
+                _settle(request, error)
+            except asyncio.CancelledError:
+                _settle(request, SandboxError("the pool is closed"))
+                raise
+            fresh = False
+
+    async def _restart(self) -> _SlotProcess:
+        while True:
+            try:
+                return await _SlotProcess.start(self._confinement)
+            except SandboxError as error:
+                log.error("A slot does not start: %s", error)
+                self.broken += 1
+                if self.broken == self.size:
+                    self._fail_queued(error)
+                await asyncio.sleep(RESTART_DELAY_SECONDS)
+                self.broken -= 1
+
+    def _fail_queued(self, error: SandboxError) -> None:
+        for queue in self._queues.values():
+            for request in queue:
+                _settle(request, error)
+
+
+def _settle(request: _Request, outcome: bytes | GradeboxError) -> None:
+    if request.reply.done():
+        return
+    if isinstance(outcome, bytes):
+        request.reply.set_result(outcome)
+    else:
+        request.reply.set_exception(outcome)
