@@ -115,11 +115,12 @@ POLICY: Policy = {
     "clock_nanosleep": _OWN_CLOCKS,
 }
 
-_LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
+_LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _INSTRUCTION = struct.Struct("HBBI")
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
 Instruction = tuple[int, int, int, int]
+Range = tuple[int, list[Instruction]]  # the first call number, and the code that decides
 
 
 class Filter:
@@ -133,11 +134,9 @@ class Filter:
             (_RETURN, 0, 0, KILL),
             (_LOAD, 0, 0, _NUMBER_OFFSET),
         ]
-        for name, cases in policy.items():
-            if name in architecture.numbers:
-                body = _assemble(cases)
-                program += [(_JUMP_IF_EQUAL, 0, len(body), architecture.numbers[name]), *body]
-        program.append((_RETURN, 0, 0, default))
+        known = architecture.numbers
+        bodies = {known[name]: _assemble(cases) for name, cases in policy.items() if name in known}
+        program += _search(_ranges(bodies, [(_RETURN, 0, 0, default)]))
         self._code = b"".join(_INSTRUCTION.pack(*instruction) for instruction in program)
         self._buffer = ctypes.create_string_buffer(len(self._code))
         self._header = struct.pack("HP", len(program), ctypes.addressof(self._buffer))
@@ -145,6 +144,25 @@ class Filter:
     def install(self) -> None:
         self._buffer.raw = self._code.replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
         prctl(_PR_SET_SECCOMP, _MODE_FILTER, self._header)
+
+
+def _ranges(bodies: dict[int, list[Instruction]], default: list[Instruction]) -> list[Range]:
+    """Runs of call numbers that are decided alike. The last run has no end."""
+    ranges: list[Range] = []
+    for number in range(max(bodies) + 2):
+        body = bodies.get(number, default)
+        if not ranges or ranges[-1][1] != body:
+            ranges.append((number, body))
+    return ranges
+
+
+def _search(ranges: list[Range]) -> list[Instruction]:
+    """A binary search. The kernel runs a new filter once for every call number, so depth costs each fork."""
+    if len(ranges) == 1:
+        return ranges[0][1]
+    middle = len(ranges) // 2
+    below = _search(ranges[:middle])
+    return [(_JUMP_IF_AT_LEAST, len(below), 0, ranges[middle][0]), *below, *_search(ranges[middle:])]
 
 
 def _assemble(cases: list[Case]) -> list[Instruction]:
