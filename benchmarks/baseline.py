@@ -1,4 +1,4 @@
-"""A grader that works as the original does: a fresh interpreter for each check, tests as source, no isolation.
+"""Works as the original grader does: a fresh interpreter for each check, tests as source, no isolation.
 
 It runs responses unconfined, so give it only responses that you trust.
 """

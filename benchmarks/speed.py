@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import baseline
-
 from gradebox import Client, read_items, read_problems
 from gradebox_worker.cores import usable_cores
 
@@ -55,7 +54,8 @@ def main() -> None:
             agree = sum(grade.correct == other for grade, other in zip(grades, correct, strict=True))
             ratios.append(theirs / ours)
             print(
-                f"gradebox {ours:.3f} s  baseline {theirs:.3f} s  {ratios[-1]:.1f}x  agree on {agree}/{len(batch)}"
+                f"gradebox {ours:.3f} s  baseline {theirs:.3f} s  {ratios[-1]:.1f}x  "
+                f"agree on {agree}/{len(batch)}"
             )
     median = statistics.median(ratios)
     print(f"median {median:.1f}x (from {min(ratios):.1f}x to {max(ratios):.1f}x); target {TARGET:.0f}x")

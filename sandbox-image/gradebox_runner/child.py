@@ -121,6 +121,7 @@ class Child:
 
     def _run_prepare(self, job: PrepareJob) -> None:
         self._start_clock()
+        self._start_program()
         try:
             self._send_json(protocol.REPORT, problem.prepare(job, self._namespace))
         except problem.RefusedError as error:

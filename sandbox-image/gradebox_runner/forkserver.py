@@ -46,6 +46,7 @@ def _confine(settings: dict[str, Any]) -> seccomp.Filter:
     kernel.drop_privileges()
     if "landlock" in settings["layers"]:
         landlock.restrict(settings["readable"], listable=settings["import_path"])
+    syscall_filter.try_install()
     _open_null_streams()
     interpreter.limit_open_files()
     return syscall_filter

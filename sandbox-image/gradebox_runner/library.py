@@ -1,4 +1,4 @@
-"""Works out which files a child may read: the standard library, the allowed packages, and what they link to."""
+"""The files that a child may read: the standard library, the allowed packages, and what they link to."""
 
 import ctypes
 import json
@@ -82,12 +82,12 @@ def _linked_libraries(extensions: list[str]) -> list[str]:
 
     names = []
 
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
     def collect(loaded: Any, size: int, data: int) -> int:
         names.append(os.fsdecode(loaded.contents.name or b""))
         return 0
 
-    ctypes.CDLL(None).dl_iterate_phdr(collect, None)
+    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
+    ctypes.CDLL(None).dl_iterate_phdr(callback(collect), None)
     return [name for name in names if os.path.isabs(name)]
 
 

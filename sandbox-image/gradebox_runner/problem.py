@@ -56,10 +56,12 @@ def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
         "setup": marshal.dumps(setup).hex(),
         "calls": marshal.dumps(calls).hex(),
         "expected": b"\n".join(expected).hex(),
-        "entry_class": entry.owner,
-        "entry_name": entry.name,
-        "reference_error": reference_error,
-        "shown_fingerprint": _shown_fingerprint(job),
+        "facts": {
+            "entry_class": entry.owner,
+            "entry_name": entry.name,
+            "reference_error": reference_error,
+            "shown_fingerprint": _shown_fingerprint(job),
+        },
     }
 
 
@@ -134,7 +136,7 @@ def _expected(value: ast.expr, namespace: dict[str, Any]) -> bytes:
 
 
 def _is_common_knowledge(name: str, namespace: dict[str, Any]) -> bool:
-    """A builtin or a part of `math`, like the `inf` in `== -inf`. Other setup names could hold the answers."""
+    """A builtin or a part of `math`, like the `inf` in `== -inf`. Other names could hold the answers."""
     if name not in namespace:
         return hasattr(builtins, name)
     value = namespace[name]

@@ -29,7 +29,8 @@ class Definition(NamedTuple):
 
 
 def compile_program(source: str, flags: int = 0) -> CodeType:
-    return compile(source, FILENAME, "exec", flags, dont_inherit=True)
+    code: CodeType = compile(source, FILENAME, "exec", flags, dont_inherit=True)
+    return code
 
 
 def parse(source: str) -> ast.Module:

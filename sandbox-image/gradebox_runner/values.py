@@ -71,7 +71,7 @@ def _plain_equal(value: Any) -> object:
     for base, convert in _SUBCLASS_CONVERTERS:
         if issubclass(kind, base):
             return convert(value)
-    if isinstance(value, (UserList, *_loaded("sortedcontainers", "SortedList"))):
+    if issubclass(kind, (UserList, *_loaded("sortedcontainers", "SortedList"))):
         return list(value)
     if isinstance(value, _loaded("numpy", "generic")):
         return value.item()

@@ -84,7 +84,7 @@ class Problem(BaseModel):
     shown_tests: StrictStr | None = Field(
         default=None,
         validation_alias=AliasChoices("shown_tests", AliasPath("prompt_metadata", "test_func_code")),
-        description="The test function as the prompt showed it. Also read from `prompt_metadata.test_func_code`.",
+        description="The tests that the prompt showed. Also read from `prompt_metadata.test_func_code`.",
     )
 
     @model_validator(mode="before")

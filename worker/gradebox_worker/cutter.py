@@ -24,9 +24,13 @@ def span_with_comments(window: list[str], statement_at: int) -> tuple[int, int]:
     parent = libcst.ensure_type(module.body[0], libcst.If).body if indented else module
     statement = parent.body[0 if indented else 1]
     assert isinstance(statement, (libcst.SimpleStatementLine, libcst.BaseCompoundStatement))
-    above = len(list(takewhile(lambda line: line.indent and line.comment, reversed(statement.leading_lines))))
+    above = len(list(takewhile(_is_comment_at_this_indent, reversed(statement.leading_lines))))
     own_lines = module.code_for_node(statement).count("\n") - len(statement.leading_lines)
     return statement_at - above, statement_at + own_lines
+
+
+def _is_comment_at_this_indent(line: libcst.EmptyLine) -> bool:
+    return line.comment is not None and line.indent and not line.whitespace.value
 
 
 def main() -> None:

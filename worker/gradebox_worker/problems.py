@@ -44,8 +44,9 @@ def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
     job = protocol.PrepareJob(**problem.model_dump(exclude={"id"}))
     with sandbox.run(job, _LIMITS) as check:
         transcript = Transcript(check)
-        transcript.trusted = False  # the setup code runs first, and may be anyone's
         try:
+            transcript.expect(protocol.SETUP_DONE)
+            transcript.trusted = False  # the problem's code may be anyone's
             report = json.loads(transcript.expect(protocol.REPORT, _MAX_REPORT_BYTES))
         except Stopped as stop:
             raise ProblemError(f"its own code {stop.detail}") from None
@@ -54,7 +55,7 @@ def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
     match report:
         case {"refused": str(why)}:
             raise ProblemError(why)
-        case {"setup": str(setup), "calls": str(calls), "expected": str(expected), **facts}:
+        case {"setup": str(setup), "calls": str(calls), "expected": str(expected), "facts": dict(facts)}:
             return PreparedProblem(
                 setup=bytes.fromhex(setup),
                 calls=bytes.fromhex(calls),

@@ -145,6 +145,17 @@ class Filter:
         self._buffer.raw = self._code.replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
         prctl(_PR_SET_SECCOMP, _MODE_FILTER, self._header)
 
+    def try_install(self) -> None:
+        """Raises if a child could not install the filter. This process stays unfiltered."""
+        if (pid := os.fork()) == 0:
+            try:
+                self.install()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        if os.waitpid(pid, 0)[1] != 0:
+            raise OSError("the kernel refuses a seccomp filter")
+
 
 def _ranges(bodies: dict[int, list[Instruction]], default: list[Instruction]) -> list[Range]:
     """Runs of call numbers that are decided alike. The last run has no end."""

@@ -54,7 +54,8 @@ def serve(
     address, port = listener.getsockname()[:2]
     if not (token or allow_unauthenticated or ipaddress.ip_address(address).is_loopback):
         raise click.UsageError(
-            f"Anyone who can reach {host} could run code here. Set GRADEBOX_TOKEN, or pass --allow-unauthenticated."
+            f"Anyone who can reach {host} could run code here. "
+            "Set GRADEBOX_TOKEN, or pass --allow-unauthenticated."
         )
     problems = read_problems(*problem_files)
     pool = EmbeddedPool(options.confinement_hiding(problem_files, allowed_packages), slots or usable_cores())

@@ -17,6 +17,6 @@ class Check(Protocol):
 
 class Sandbox(Protocol):
     def run(self, job: Job, limits: Limits) -> AbstractContextManager[Check]:
-        """A fresh, confined child, which is killed when the block ends. Raises SandboxError, then recovers."""
+        """A fresh, confined child, killed when the block ends. Raises SandboxError, then recovers."""
 
     def close(self) -> None: ...

@@ -57,7 +57,8 @@ def find_confinement(allowed_packages: Iterable[str] = ()) -> Confinement:
     if not layers:
         causes = "; ".join(f"{layer}: {why}" for layer, why in missing.items())
         raise SandboxError(
-            f"Cannot confine a response: Landlock or user namespaces are needed ({causes}). {_USE_DOCKER}"
+            "Cannot confine a response: seccomp is needed, with Landlock or user namespaces "
+            f"({causes}). {_USE_DOCKER}"
         )
     return Confinement(found, layers, missing)
 

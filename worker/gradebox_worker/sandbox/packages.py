@@ -35,7 +35,8 @@ def _import_names(allowed: list[str]) -> set[str]:
         name: set(map(_canonical, owners)) for name, owners in metadata.packages_distributions().items()
     }
     installed = set[str]().union(*providers.values())
-    names, pending, seen = set(), [], set()
+    names, seen = set[str](), set[str]()
+    pending: list[str] = []
     for name in allowed:
         if _origin(name):
             names.add(name)

@@ -1,0 +1,42 @@
+"""Every row with an `expected` grade gets it, through HTTP and through the command line."""
+
+import json
+
+import httpx
+
+from support.needs import shared
+from support.processes import Server, cli
+from support.samples import EDGE_CASES, EDGE_PROBLEMS, mismatches, rows
+
+
+def through_http(url, path):
+    reply = httpx.post(
+        f"{url}/v1/grade", content=json.dumps({"items": rows(path)}), timeout=600, trust_env=False
+    )
+    return mismatches(rows(path), reply.raise_for_status().json()["grades"])
+
+
+def through_cli(path, *arguments):
+    done = cli("grade", path, *arguments)
+    assert done.returncode == 0, done.stderr
+    return mismatches(rows(path), [json.loads(line) for line in done.stdout.splitlines()])
+
+
+def test_edge_cases_through_http(server):
+    assert len(rows(EDGE_CASES)) == 59
+    assert through_http(server.url, EDGE_CASES) == {}
+
+
+def test_edge_cases_through_the_cli():
+    assert through_cli(EDGE_CASES, "--problems", EDGE_PROBLEMS) == {}
+
+
+def test_rollouts_through_http(leetcode_files):
+    with Server(problems=leetcode_files) as server:
+        assert "cannot be graded" not in server.log
+        assert through_http(server.url, shared("rollouts.jsonl.gz")) == {}
+
+
+def test_rollouts_through_the_cli(leetcode_files):
+    files = [f"--problems={path}" for path in leetcode_files]
+    assert through_cli(shared("rollouts.jsonl.gz"), *files) == {}
