@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo serve test lint format openapi benchmark install-check
+
+demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
+	@$(BIN)/python examples/demo.py
+
+serve: $(VENV)/installed  ## serve the example problems on port 8000
+	$(BIN)/gradebox serve --problems examples/problems.jsonl
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+openapi: $(VENV)/installed-dev
+	$(BIN)/python -m gradebox_service.openapi > openapi.yaml
+
+benchmark: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+install-check: $(VENV)/installed  ## install the last commit elsewhere, from a wheel and from git, and grade
+	PYTHON=$(abspath $(BIN)/python) .ci/install-check
+
+# Debian and Ubuntu ship python3 without ensurepip. There the system's pip seeds the environment.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "gradebox needs Python 3.10 or later: make PYTHON=...")'
+	@if $(PYTHON) -c 'import ensurepip' 2>/dev/null; then $(PYTHON) -m venv $(VENV); \
+	elif $(PYTHON) -m pip --version >/dev/null 2>&1; then $(PYTHON) -m venv --without-pip $(VENV) && \
+		$(PYTHON) -c 'import os, pip; print(os.path.dirname(pip.__file__))' | \
+		xargs -I{} $(BIN)/python {} install --quiet --ignore-installed pip; \
+	else echo "$(PYTHON) has neither venv nor pip. Install python3-venv, or name another: make PYTHON=..." >&2; exit 1; fi
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ $(VENV)/installed
