@@ -1,7 +1,7 @@
 """The code on the far side of the sandbox wall. Standard library only.
 
     worker (holds the expected values)
-      |  control socket: "fork", "peek", "end"; never job data
+      |  control socket: "replace", "peek"; never job data
       v
     fork server (forkserver.py; sees only the Python library; has no capabilities)
       |  fork
@@ -14,4 +14,5 @@ never reads. So a child's memory has never held another job. It runs one check a
 
 `monitor.py` is the worker's end of the socket and the pipes: it starts the fork server and enforces
 the CPU, sleep and thread limits from outside the child. `protocol.py` defines what the pipes carry.
+In a container `relay.py` runs the monitor for a worker that stays outside.
 """

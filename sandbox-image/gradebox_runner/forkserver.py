@@ -29,7 +29,7 @@ def main(control_fd: int) -> None:
     gc.freeze()  # a child's collector would otherwise touch, and so copy, every inherited page
     with suppress(ConnectionError):
         _serve(control, syscall_filter)
-    os._exit(0)  # the children die with their parent
+    os._exit(0)
 
 
 def _confine(settings: dict[str, Any]) -> seccomp.Filter:
@@ -54,25 +54,33 @@ def _confine(settings: dict[str, Any]) -> seccomp.Filter:
 
 def _serve(control: _socket.socket, syscall_filter: seccomp.Filter) -> None:
     server_pid = os.getpid()
-    while True:
-        request, ancillary, _, _ = control.recvmsg(protocol.REQUEST.size, _socket.CMSG_SPACE(_PIPE_PAIR.size))
-        if not request:
-            return
-        operation, pid = protocol.REQUEST.unpack(request)
-        if operation == protocol.FORK:
-            job_fd, result_fd = _PIPE_PAIR.unpack(ancillary[0][2])
-            pid = os.fork()
-            if pid == 0:
-                _become_child(control, server_pid, syscall_filter, job_fd, result_fd)
-            os.close(job_fd)
-            os.close(result_fd)
-            control.send(protocol.REPLY.pack(pid))
-        elif operation == protocol.PEEK:
-            control.send(protocol.REPLY.pack(_exit_code(pid)))
-        else:
-            # Only this reaps a child, so a pid cannot be reused while the monitor still holds it.
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+    pid = 0
+    try:
+        while True:
+            request, ancillary, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(_PIPE_PAIR.size))
+            if request == protocol.PEEK:
+                control.send(protocol.REPLY.pack(_exit_code(pid)))
+            elif request == protocol.REPLACE:
+                _end(pid)
+                pid = 0
+                job_fd, result_fd = _PIPE_PAIR.unpack(ancillary[0][2])
+                pid = os.fork()
+                if pid == 0:
+                    _become_child(control, server_pid, syscall_filter, job_fd, result_fd)
+                os.close(job_fd)
+                os.close(result_fd)
+                control.send(protocol.REPLY.pack(pid))
+            else:
+                return
+    finally:
+        _end(pid)
+
+
+def _end(pid: int) -> None:
+    """Only this reaps a child, so its pid cannot be reused while the monitor still measures it."""
+    if pid:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
 
 
 def _exit_code(pid: int) -> int:

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import io
+import mmap
 import os
 import resource
 import site
@@ -10,6 +11,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from types import ModuleType
+from typing import Any
 
 from gradebox_runner.confine.kernel import libc
 
@@ -41,6 +43,15 @@ class AllowedPackages:
         return spec
 
 
+class _PrivateMap(mmap.mmap):
+    """`mmap.mmap(-1, n)` asks for a shared mapping, which seccomp denies. In one process they are alike."""
+
+    def __new__(cls, fileno: int, length: int, *args: Any, **kwargs: Any) -> "_PrivateMap":
+        if not args and not kwargs:
+            kwargs = {"flags": mmap.MAP_PRIVATE}
+        return super().__new__(cls, fileno, length, *args, **kwargs)
+
+
 def prepare(import_path: list[str], packages: dict[str, str]) -> None:
     for name in PRELOADED:
         importlib.import_module(name)
@@ -53,6 +64,7 @@ def prepare(import_path: list[str], packages: dict[str, str]) -> None:
     sys.setrecursionlimit(sys.getrecursionlimit() + RUNNER_FRAMES)
     site.setquit()  # exit() and quit(), which `python -S` leaves out
     site.sethelper()
+    vars(mmap)["mmap"] = _PrivateMap
     for name in ("LD_LIBRARY_PATH", "PYTHONHOME"):
         os.environ.pop(name, None)
     if isinstance(sys.stdout, io.TextIOWrapper):

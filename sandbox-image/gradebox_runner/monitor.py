@@ -15,10 +15,10 @@ from typing import NamedTuple
 from gradebox_runner import launch, protocol
 from gradebox_runner.library import Library
 from gradebox_runner.meter import Meter
-from gradebox_runner.protocol import Job, Limits
 
 REPLY_TIMEOUT_SECONDS = 60.0
 _READ_BYTES = 1 << 16  # a full pipe
+_GATHER_MILLISECONDS = 1  # waking for each of a hundred quick results costs more than the results do
 
 
 class RunnerError(Exception):
@@ -32,17 +32,11 @@ class Ending(NamedTuple):
     code: int = 0
 
 
-class _Spare(NamedTuple):
-    job_fd: int
-    result_fd: int
-
-
 class ForkServer:
-    """Runs one check at a time, and keeps the next child forked and confined ahead."""
+    """Has one child at a time. The next is forked and confined as soon as the last has been reaped."""
 
     def __init__(self, library: Library, layers: Sequence[str]) -> None:
-        self._spare: _Spare | None = None
-        self._spare_pid: int | None = None
+        self._pipes: tuple[int, ...] = ()  # our ends of the waiting child's job and result pipes
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._control.settimeout(REPLY_TIMEOUT_SECONDS)
         try:
@@ -72,63 +66,47 @@ class ForkServer:
         greeting = self._control.recv(4096)
         if greeting != protocol.READY:
             raise RunnerError(greeting.decode() or "the fork server exited at start")
-        self._fork_ahead()
+        self._replace_child()
 
     @contextmanager
-    def run(self, job: Job, limits: Limits) -> Iterator["RunningChild"]:
+    def run(self, job: bytes, cpu_seconds: float) -> Iterator["RunningChild"]:
         """Leaving the block kills the child. After a RunnerError this server is of no more use."""
         try:
-            pid = self._await_spare()
-            assert self._spare is not None
-            (job_fd, result_fd), self._spare, self._spare_pid = self._spare, None, None
+            pid = self._reply()
+            (job_fd, result_fd), self._pipes = self._pipes, ()
             try:
-                _write_and_close(job_fd, protocol.encode_job(job, limits.memory_mb))
-                self._fork_ahead()
-                yield RunningChild(self, pid, result_fd, limits.cpu_seconds)
+                _write_and_close(job_fd, job)
+                yield RunningChild(self, pid, result_fd, cpu_seconds)
             finally:
                 os.close(result_fd)
-                self._control.send(protocol.REQUEST.pack(protocol.END, pid))
+                self._replace_child()
         except OSError as error:
             raise RunnerError(f"lost the fork server or its child: {error}") from error
 
-    def exit_code(self, pid: int) -> int | None:
-        self._await_spare()  # replies come in order
-        self._control.send(protocol.REQUEST.pack(protocol.PEEK, pid))
+    def exit_code(self) -> int | None:
+        self._control.send(protocol.PEEK)
         code = self._reply()
         return None if code == protocol.STILL_RUNNING else code
 
     def close(self) -> None:
-        for fd in self._spare or ():
+        for fd in self._pipes:
             os.close(fd)
-        self._spare = None
-        with suppress(OSError):
-            if self._spare_pid is None:
-                self._control.settimeout(1)
-                self._spare_pid = self._reply()
-            self._control.send(protocol.REQUEST.pack(protocol.END, self._spare_pid))
+        self._pipes = ()
         self._control.close()
-        try:
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._process.kill()
+        self._process.wait()
 
-    def _fork_ahead(self) -> None:
+    def _replace_child(self) -> None:
         job_read, job_write = os.pipe()
         result_read, result_write = os.pipe()
-        self._spare = _Spare(job_write, result_read)
+        self._pipes = (job_write, result_read)
         try:
-            socket.send_fds(
-                self._control, [protocol.REQUEST.pack(protocol.FORK, 0)], [job_read, result_write]
-            )
+            socket.send_fds(self._control, [protocol.REPLACE], [job_read, result_write])
         finally:
             os.close(job_read)
             os.close(result_write)
-
-    def _await_spare(self) -> int:
-        if self._spare_pid is None:
-            self._spare_pid = self._reply()
-        return self._spare_pid
 
     def _reply(self) -> int:
         reply = self._control.recv(protocol.REPLY.size)
@@ -142,61 +120,68 @@ def _write_and_close(fd: int, data: bytes) -> None:
         os.set_blocking(fd, False)
         rest = memoryview(data)
         while rest := rest[os.write(fd, rest) :]:
-            writable = select.poll()
-            writable.register(fd, select.POLLOUT)
-            if not writable.poll(REPLY_TIMEOUT_SECONDS * 1000):
+            if not _poller(fd, select.POLLOUT).poll(REPLY_TIMEOUT_SECONDS * 1000):
                 raise TimeoutError("the child does not read its job")
     finally:
         os.close(fd)
 
 
+def _poller(fd: int, events: int) -> "select.poll":
+    poller = select.poll()
+    poller.register(fd, events)
+    return poller
+
+
 class RunningChild:
     def __init__(self, server: ForkServer, pid: int, result_fd: int, cpu_seconds: float) -> None:
         self._server = server
-        self._pid = pid
         self._result_fd = result_fd
         self._meter = Meter(pid, cpu_seconds)
-        self._clock_started = False
+        self._clock_started = self._pipe_was_full = self._pipe_closed = False
         self._breach: str | None = None
-        self._readable = select.poll()
-        self._readable.register(result_fd, select.POLLIN)
+        self._readable = _poller(result_fd, select.POLLIN)
+        self._hung_up = _poller(result_fd, 0)
 
     def cpu_seconds(self) -> float:
         return self._meter.cpu_seconds() if self._clock_started else 0.0
 
     def read(self) -> bytes | Ending:
-        """The child's next output, or why there will be no more."""
-        while self._breach is None:
-            # A breach takes effect after one more read, so that what the child wrote in time counts
-            # however late this process got a core.
-            self._breach = self._meter.breach()
-            if not self._readable.poll(0 if self._breach else self._meter.wait_seconds() * 1000):
-                self._meter.sample()
-            elif (data := self._take()) is None:
-                return self._await_exit()
-            elif data:
-                return data
-        return Ending(self._breach)
+        """The child's next output, or why there will be no more. Empty after a few quiet milliseconds."""
+        if self._breach:
+            return Ending(self._breach)
+        # A breach takes effect after one more read, so that what the child wrote in time counts
+        # however late this process got a core.
+        self._breach = self._meter.breach()
+        if self._pipe_closed:
+            return self._await_exit()
+        if not self._pipe_was_full:
+            self._hung_up.poll(_GATHER_MILLISECONDS)
+        if self._readable.poll(0 if self._breach else self._meter.wait_seconds() * 1000):
+            return self._take()
+        self._meter.sample()
+        return b""
 
-    def _take(self) -> bytes | None:
+    def _take(self) -> bytes:
         data = os.read(self._result_fd, _READ_BYTES)
-        if not data:
-            return None
-        if not self._clock_started:
+        self._pipe_closed = not data
+        self._pipe_was_full = len(data) > _READ_BYTES // 2
+        if data and not self._clock_started:
             self._clock_started = True
             self._meter.start(protocol.CLOCK.unpack_from(data)[0])
             self._breach = None  # it was measured against the limit for parsing
             return data[protocol.CLOCK.size :]
         return data
 
-    def _await_exit(self) -> Ending:
+    def _await_exit(self) -> bytes | Ending:
         """The pipe is closed, but a program can do that and go on running."""
-        while (code := self._server.exit_code(self._pid)) is None:
-            if breach := self._meter.breach():
-                return Ending(breach)
-            time.sleep(min(0.002, self._meter.wait_seconds()))
+        code = self._server.exit_code()
+        if code is None:
+            time.sleep(_GATHER_MILLISECONDS / 1000)
             self._meter.sample()
+            return b""
         if code == -signal.SIGKILL:
             # A program's own SIGKILL arrives as SIGSYS (see confine/seccomp.py), so this came from outside.
             raise RunnerError("a check was killed from outside, perhaps because the host is out of memory")
+        if self._breach:
+            return Ending(self._breach)
         return Ending("signal", -code) if code < 0 else Ending("exit", code)

@@ -9,10 +9,9 @@ import marshal
 import struct
 from typing import NamedTuple
 
-# Control socket: an operation and a pid one way, a pid or an exit code back.
-REQUEST = struct.Struct("ci")
+# Control socket. REPLACE, with two pipes, is answered by the new child's pid; PEEK by its exit code.
+REPLACE, PEEK = b"r", b"p"
 REPLY = struct.Struct("i")
-FORK, PEEK, END = b"f", b"p", b"e"
 STILL_RUNNING = 1 << 16
 READY = b"ready"
 

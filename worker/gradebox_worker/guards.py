@@ -23,6 +23,8 @@ import ctypes, os, socket, time
 def trace(pid):
     if ctypes.CDLL(None).ptrace(0x4206, pid, 0, 0) != 0:  # PTRACE_SEIZE
         raise OSError
+def other(pid):  # in a container, a pid from outside could be this process's own
+    return os.getppid() if pid == os.getpid() else pid
 def attempt():
     try:
         {statement}
@@ -57,9 +59,9 @@ def try_walls(sandbox: Sandbox) -> list[Guard]:
             "no truncating": f"os.open({str(secret)!r}, os.O_RDONLY | os.O_TRUNC)",
             "no network": f"socket.socket().connect({listener.getsockname()!r})",
             "no new process": "os.fork() or os._exit(0)",
-            "no signal to another process": f"os.kill({bystander.pid}, 0)",
-            "no tracing of another process": f"trace({bystander.pid})",
-            "no view of another process": f"open('/proc/{bystander.pid}/cmdline').read()",
+            "no signal to another process": f"os.kill(other({bystander.pid}), 0)",
+            "no tracing of another process": f"trace(other({bystander.pid}))",
+            "no view of another process": f"open('/proc/%d/environ' % other({bystander.pid})).read()",
         }
         results = {name: _attempt(sandbox, statement, refused=_GOOD) for name, statement in forbidden.items()}
     private = sorted(set(os.environ) - set(launch.environment()) - {"LC_CTYPE"})

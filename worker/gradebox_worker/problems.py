@@ -10,7 +10,7 @@ from gradebox_worker import messages
 from gradebox_worker.sandbox import Sandbox
 from gradebox_worker.transcript import Stopped, Transcript
 
-_LIMITS = protocol.Limits(cpu_seconds=30.0, memory_mb=2048)
+PREPARE_LIMITS = protocol.Limits(cpu_seconds=30.0, memory_mb=2048)
 _MAX_REPORT_BYTES = 512 << 20
 
 
@@ -42,7 +42,7 @@ class PreparedProblem:
 
 def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
     job = protocol.PrepareJob(**problem.model_dump(exclude={"id"}))
-    with sandbox.run(job, _LIMITS) as check:
+    with sandbox.run(job, PREPARE_LIMITS) as check:
         transcript = Transcript(check)
         try:
             transcript.expect(protocol.SETUP_DONE)

@@ -71,7 +71,7 @@ def _signal_self(number: int) -> list[Case]:
 _FREE = """
     read write readv writev pread64 lseek close dup dup2 dup3 pipe pipe2 getdents64 getcwd
     stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat
-    brk mmap munmap mremap mprotect madvise
+    brk munmap mremap mprotect madvise
     rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait sigaltstack
     alarm setitimer getitimer pause nanosleep restart_syscall sched_yield
     poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
@@ -83,13 +83,15 @@ _THREAD = 0x10900  # CLONE_VM | CLONE_SIGHAND | CLONE_THREAD
 _THREAD_OPTIONS = 0x17C0600  # the other flags that glibc and musl pass for a thread
 _FUTEX_OPERATIONS = (0, 1, 3, 4, 5, 9, 10)  # wait, wake, requeue; the others take a foreign thread's id
 _TCGETS, _FIONBIO, _FIONCLEX, _FIOCLEX = 0x5401, 0x5421, 0x5450, 0x5451
-_AF_UNIX = _SOCK_STREAM = 1
+_AF_UNIX = _SOCK_STREAM = _MAP_SHARED = 1
 # Negative clock ids name a process. Allowed: the system's clocks, a thread of this process, this process.
 _OWN_CLOCKS = [*_when(0, 0, mask=1 << 31), *_when(0, 4, mask=4), *_when(0, -6 & _ALL_BITS)]
 
 POLICY: Policy = {
     **{name: [((), ALLOW)] for name in _FREE.split()},
     "futex": _when(1, *_FUTEX_OPERATIONS, mask=0x7F),
+    # A shared mapping keeps its pages when it is unmapped in part, and so escapes the memory limit.
+    "mmap": _when(3, 0, mask=_MAP_SHARED),
     "open": _open(flags=1),
     "openat": _open(flags=2),
     "clone": _when(0, _THREAD, mask=_ALL_BITS & ~_THREAD_OPTIONS),

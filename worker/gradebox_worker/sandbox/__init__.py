@@ -3,19 +3,26 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from gradebox import __version__
 from gradebox_runner.monitor import Ending
 from gradebox_runner.protocol import Job, Limits
+
+DEFAULT_IMAGE = f"gradebox-sandbox:{__version__}"
 
 
 class Check(Protocol):
     def read(self) -> bytes | Ending:
-        """The child's next output, or why there will be no more."""
+        """The child's next output, which may be empty, or why there will be no more."""
 
     def cpu_seconds(self) -> float:
-        """The CPU time that counts against the limit. Nothing can be read after this."""
+        """The CPU time that counts against the limit."""
 
 
 class Sandbox(Protocol):
+    python: str  # the version that runs the programs
+    isolation: list[str]
+    packages: list[str]  # what a program may import besides the standard library
+
     def run(self, job: Job, limits: Limits) -> AbstractContextManager[Check]:
         """A fresh, confined child, killed when the block ends. Raises SandboxError, then recovers."""
 

@@ -1,6 +1,7 @@
 """The sandbox that needs no Docker and no root: a fork server on this machine."""
 
 import json
+import platform
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,12 +11,12 @@ from gradebox.errors import SandboxError
 from gradebox_runner import library
 from gradebox_runner.library import Library
 from gradebox_runner.monitor import ForkServer, RunnerError
-from gradebox_runner.protocol import Job, Limits
+from gradebox_runner.protocol import Job, Limits, encode_job
 from gradebox_worker.sandbox import Check
 from gradebox_worker.sandbox.packages import locate_packages
 
 FILE_LAYERS = ("landlock", "namespaces")
-_USE_DOCKER = "Run gradebox on a Linux machine, or in Docker: see docs/sandbox.md."
+_USE_DOCKER = "Run gradebox on a Linux machine, or in Docker: see docs/deployment.md."
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ def find_confinement(allowed_packages: Iterable[str] = ()) -> Confinement:
 
 class LocalSandbox:
     def __init__(self, confinement: Confinement) -> None:
+        self.python = platform.python_version()
+        self.isolation = confinement.isolation
+        self.packages = sorted(confinement.library.packages)
         self._confinement = confinement
         self._server: ForkServer | None = None
         with self._guard():
@@ -72,7 +76,10 @@ class LocalSandbox:
 
     @contextmanager
     def run(self, job: Job, limits: Limits) -> Iterator[Check]:
-        with self._guard(), self._started().run(job, limits) as child:
+        with (
+            self._guard(),
+            self._started().run(encode_job(job, limits.memory_mb), limits.cpu_seconds) as child,
+        ):
             yield child
 
     def close(self) -> None:
