@@ -24,7 +24,7 @@ format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix .
 
 openapi: $(VENV)/installed-dev
-	$(BIN)/python -m gradebox_service.openapi > openapi.yaml
+	$(BIN)/python -m gradebox_service.http.openapi > openapi.yaml
 
 benchmark: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -10,23 +10,19 @@ paths:
       summary: Grade
       description: Grades a batch. The reply has a grade for every item or for none.
       operationId: grade
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/GradeRequest'
-            example:
-              items:
-              - id: a
-                problem:
-                  tests:
-                  - assert double(2) == 4
-                  - assert double(5) == 10
-                response: "```python\ndef double(n):\n    return 4\n\ndef run_tests():\n    pass\n```"
-                finish_reason: stop
-              rules:
-                loophole: true
-        required: true
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The same for every try of a request.
+          title: Idempotency-Key
+        description: The same for every try of a request.
       responses:
         '200':
           description: Successful Response
@@ -98,7 +94,7 @@ paths:
               example:
                 error:
                   code: broken_json
-                  message: 'the body is not valid JSON: Expecting value: line 1 column 1 (char 0)'
+                  message: 'the body is not valid JSON in UTF-8: Expecting value: line 1 column 1'
         '401':
           description: The service has a token, and the request does not carry it.
           content:
@@ -109,8 +105,380 @@ paths:
                 error:
                   code: unauthorized
                   message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '409':
+          description: The idempotency key, or a problem's id, is in use for something else.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: conflict
+                  message: this Idempotency-Key was used with a different body
+        '413':
+          description: The body, a response or the number of items is over its limit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: too_large
+                  message: a request may hold at most 8192 items (--max-items)
         '422':
-          description: A field is wrong, or a problem is unknown or cannot be graded.
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+        '429':
+          description: The queue is full. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: queue_full
+                  message: 65536 items are waiting, of 65536 (--max-queue-depth)
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+        '503':
+          description: gradebox could not do its own part. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: sandbox_failed
+                  message: no sandbox starts; the service's log says why
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GradeRequest'
+            example:
+              items:
+              - id: a
+                problem:
+                  tests:
+                  - assert double(2) == 4
+                  - assert double(5) == 10
+                response: "```python\ndef double(n):\n    return 4\n\ndef run_tests():\n    pass\n```"
+                finish_reason: stop
+              rules:
+                loophole: true
+  /v1/batches:
+    post:
+      summary: Submit Batch
+      description: Keeps a batch and grades it in the background, through restarts and outages.
+      operationId: submit_batch
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The same for every try of a request.
+          title: Idempotency-Key
+        description: The same for every try of a request.
+      responses:
+        '202':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+              example:
+                id: 9b1f0c6d2e8a4f57a3c1d0e9f8b7a654
+                status: running
+                total: 8192
+                graded: 1200
+        '400':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: broken_json
+                  message: 'the body is not valid JSON in UTF-8: Expecting value: line 1 column 1'
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '409':
+          description: The idempotency key, or a problem's id, is in use for something else.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: conflict
+                  message: this Idempotency-Key was used with a different body
+        '413':
+          description: The body, a response or the number of items is over its limit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: too_large
+                  message: a request may hold at most 8192 items (--max-items)
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+        '429':
+          description: The queue is full. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: queue_full
+                  message: 65536 items are waiting, of 65536 (--max-queue-depth)
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+        '503':
+          description: gradebox could not do its own part. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: sandbox_failed
+                  message: no sandbox starts; the service's log says why
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GradeRequest'
+            example:
+              items:
+              - id: a
+                problem:
+                  tests:
+                  - assert double(2) == 4
+                  - assert double(5) == 10
+                response: "```python\ndef double(n):\n    return 4\n\ndef run_tests():\n    pass\n```"
+                finish_reason: stop
+              rules:
+                loophole: true
+  /v1/batches/{id}:
+    get:
+      summary: Get Batch
+      description: A batch's progress, and its result once it is done.
+      operationId: get_batch
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+              example:
+                id: 9b1f0c6d2e8a4f57a3c1d0e9f8b7a654
+                status: running
+                total: 8192
+                graded: 1200
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '404':
+          description: There is no such thing.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: not_found
+                  message: unknown problem '7'
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+        '503':
+          description: gradebox could not do its own part. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: sandbox_failed
+                  message: no sandbox starts; the service's log says why
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+  /v1/problems:
+    get:
+      summary: List Problems
+      description: The problems that an item can name.
+      operationId: list_problems
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ProblemList'
+              example:
+                problems:
+                - id: double
+                  digest: 4535d47b8dc61b870a685b7840424973817a45cb6a0daebfe9c73a9d1a982fdf
+                  tests: 1
+                  source: upload
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+      security:
+      - HTTPBearer: []
+    post:
+      summary: Upload Problems
+      description: Keeps all the problems, if each can be graded, or none.
+      operationId: upload_problems
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ProblemUpload'
+            example:
+              problems:
+              - id: double
+                tests:
+                - assert double(2) == 4
+                entry_point: double
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ProblemList'
+              example:
+                problems:
+                - id: double
+                  digest: 4535d47b8dc61b870a685b7840424973817a45cb6a0daebfe9c73a9d1a982fdf
+                  tests: 1
+                  source: upload
+        '400':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: broken_json
+                  message: 'the body is not valid JSON in UTF-8: Expecting value: line 1 column 1'
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '409':
+          description: The idempotency key, or a problem's id, is in use for something else.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: conflict
+                  message: this Idempotency-Key was used with a different body
+        '413':
+          description: The body, a response or the number of items is over its limit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: too_large
+                  message: a request may hold at most 8192 items (--max-items)
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
           content:
             application/json:
               schema:
@@ -136,10 +504,91 @@ paths:
                   message: no sandbox starts; the service's log says why
       security:
       - HTTPBearer: []
+  /v1/problems/{id}:
+    get:
+      summary: Get Problem
+      description: One problem, hidden tests included.
+      operationId: get_problem
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+              example:
+                id: double
+                tests:
+                - assert double(2) == 4
+                entry_point: double
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '404':
+          description: There is no such thing.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: not_found
+                  message: unknown problem '7'
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+  /metrics:
+    get:
+      summary: Get Metrics
+      description: Prometheus metrics.
+      operationId: get_metrics
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/plain:
+              schema:
+                type: string
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+      security:
+      - HTTPBearer: []
   /healthz:
     get:
-      summary: Healthz
-      description: Answers 200 when a grade would succeed.
+      summary: Health
+      description: Answers 200 when a grade would succeed. The error's code says what is missing.
       operationId: health
       responses:
         '200':
@@ -173,6 +622,42 @@ paths:
                   message: no sandbox starts; the service's log says why
 components:
   schemas:
+    Batch:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - running
+          - done
+          - failed
+          title: Status
+        total:
+          type: integer
+          title: Total
+        graded:
+          type: integer
+          title: Graded
+        result:
+          anyOf:
+          - $ref: '#/components/schemas/GradeResult'
+          - type: 'null'
+          description: Once it is done.
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/ErrorBody'
+          - type: 'null'
+          description: Why it failed, or what it is waiting for.
+      type: object
+      required:
+      - id
+      - status
+      - total
+      - graded
+      title: Batch
+      description: A request that is graded in the background.
     ErrorBody:
       properties:
         code:
@@ -196,10 +681,10 @@ components:
       properties:
         error:
           $ref: '#/components/schemas/ErrorBody'
-      type: object
       required:
       - error
       title: ErrorReply
+      type: object
     Evidence:
       properties:
         reason:
@@ -493,56 +978,106 @@ components:
       title: Item
       type: object
     Problem:
-      description: A task with hidden tests. A row of the original dataset is accepted as it stands.
       properties:
         id:
           anyOf:
           - type: string
           - type: integer
           - type: 'null'
-          default: null
           title: Id
         tests:
-          description: The hidden tests, one `assert` each. Also read from `gt_answer`.
           items:
             type: string
+          type: array
           minItems: 1
           title: Tests
-          type: array
+          description: The hidden tests, one `assert` each. Also read from `gt_answer`.
         setup_code:
-          default: ''
-          description: Runs before the program, in the same namespace.
-          title: Setup Code
           type: string
+          title: Setup Code
+          description: Runs before the program, in the same namespace.
+          default: ''
         entry_point:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
-          description: What the tests call, such as `Solution().twoSum`. Also read from `func_name`.
           title: Entry Point
+          description: What the tests call, such as `Solution().twoSum`. Also read from `func_name`.
         reference_solution:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
-          description: A correct program, used to probe overrides. Also read from `canonical_solution`.
           title: Reference Solution
+          description: A correct program, used to probe overrides. Also read from `canonical_solution`.
         test_function:
-          default: run_tests
-          description: The name that an override binds. Also read from `prompt_metadata.test_func_name`.
-          title: Test Function
           type: string
+          title: Test Function
+          description: The name that an override binds. Also read from `prompt_metadata.test_func_name`.
+          default: run_tests
         shown_tests:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
-          description: The test function as the prompt showed it. Also read from `prompt_metadata.test_func_code`.
           title: Shown Tests
+          description: The tests that the prompt showed. Also read from `prompt_metadata.test_func_code`.
+      type: object
       required:
       - tests
       title: Problem
+      description: A task with hidden tests. A row of the original dataset is accepted as it stands.
+    ProblemInfo:
+      properties:
+        id:
+          type: string
+          title: Id
+        digest:
+          type: string
+          title: Digest
+          description: A hash of everything that can affect a grade.
+        tests:
+          type: integer
+          title: Tests
+        source:
+          type: string
+          enum:
+          - file
+          - upload
+          title: Source
+      type: object
+      required:
+      - id
+      - digest
+      - tests
+      - source
+      title: ProblemInfo
+    ProblemList:
+      properties:
+        problems:
+          items:
+            $ref: '#/components/schemas/ProblemInfo'
+          type: array
+          title: Problems
+      type: object
+      required:
+      - problems
+      title: ProblemList
+    ProblemUpload:
+      additionalProperties: false
+      properties:
+        problems:
+          description: Each needs an `id`.
+          items:
+            $ref: '#/components/schemas/Problem'
+          title: Problems
+          type: array
+        replace:
+          default: false
+          description: Whether an uploaded problem's id may be reused.
+          title: Replace
+          type: boolean
+      required:
+      - problems
+      title: ProblemUpload
       type: object
     Rules:
       properties:

@@ -10,7 +10,7 @@ GRADEBOX = [sys.executable, "-m", "gradebox_service"]
 
 
 def main() -> int:
-    serve = [*GRADEBOX, "serve", "--port=0", f"--problems={HERE / 'problems.jsonl'}"]
+    serve = [*GRADEBOX, "serve", "--port=0", "--log-format=text", f"--problems={HERE / 'problems.jsonl'}"]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as service:
         try:
             for line in service.stderr or ():

@@ -1,42 +1,83 @@
 """Clients of the HTTP service. A call returns a grade for every item or raises."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, TypeVar
+import time
+from typing import Any
 
 import httpx
 from pydantic import BaseModel
 
-from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
-from gradebox.models import ErrorReply, GradeResult, Health, Item, Rules, Run, to_json
-from gradebox.validation import parse_request
+from gradebox import calls
+from gradebox.calls import Call, Items, Problems, Reply, RulesLike, RunLike
+from gradebox.errors import RequestError
+from gradebox.models import Batch, GradeResult, Health, Problem, ProblemInfo, ProblemList
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+TIMEOUT_SECONDS = 3600.0
+RETRY_SECONDS = 120.0
 _CONNECT_SECONDS = 10.0
-_Reply = TypeVar("_Reply", bound=BaseModel)
-ItemLike = Item | Mapping[str, Any]
-RulesLike = Rules | Mapping[str, Any] | None
-RunLike = Run | Mapping[str, Any] | None
 
 
 class Client:
-    """`url` and `token` default to GRADEBOX_URL and GRADEBOX_TOKEN. `timeout_seconds` bounds one request."""
+    """`url` and `token` default to GRADEBOX_URL and GRADEBOX_TOKEN.
+
+    `timeout_seconds` bounds one attempt. After a 429, a 503 or a lost connection the call is sent again,
+    with the same idempotency key, until the pauses add up to `retry_seconds`.
+    """
 
     def __init__(
-        self, url: str | None = None, *, token: str | None = None, timeout_seconds: float | None = 3600
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        timeout_seconds: float | None = TIMEOUT_SECONDS,
+        retry_seconds: float = RETRY_SECONDS,
     ) -> None:
         self._http = httpx.Client(**_http_settings(url, token, timeout_seconds))
+        self._retry_seconds = retry_seconds
 
     def grade(
-        self, items: Iterable[ItemLike], *, rules: RulesLike = None, run: RunLike = None
+        self,
+        items: Items,
+        *,
+        rules: RulesLike = None,
+        run: RunLike = None,
+        idempotency_key: str | None = None,
     ) -> GradeResult:
-        with _reaching(self._http.base_url):
-            return _read(self._http.post("/v1/grade", content=_body(items, rules, run)), GradeResult)
+        return self._send(calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key))
+
+    def submit(
+        self,
+        items: Items,
+        *,
+        rules: RulesLike = None,
+        run: RunLike = None,
+        idempotency_key: str | None = None,
+    ) -> Batch:
+        """Starts a batch that the service keeps, and finishes even after a restart."""
+        return self._send(calls.grading("/v1/batches", Batch, items, rules, run, idempotency_key))
+
+    def batch(self, batch_id: str) -> Batch:
+        return self._send(calls.fetch("batches", batch_id, Batch))
+
+    def wait(self, batch_id: str, *, poll_seconds: float = 0.5) -> GradeResult:
+        while (result := calls.result_of(self.batch(batch_id))) is None:
+            time.sleep(poll_seconds)
+        return result
+
+    def upload_problems(self, problems: Problems, *, replace: bool = False) -> list[ProblemInfo]:
+        return (self._send(calls.upload(problems, replace))).problems
+
+    def problems(self) -> list[ProblemInfo]:
+        return (self._send(Call("/v1/problems", ProblemList))).problems
+
+    def problem(self, problem_id: str | int) -> Problem:
+        return self._send(calls.fetch("problems", problem_id, Problem))
 
     def health(self) -> Health:
-        with _reaching(self._http.base_url):
-            return _read(self._http.get("/healthz"), Health)
+        """Raises at once, without retries, if a grade would not succeed."""
+        return self._send(Call("/healthz", Health, retries=False))
 
     def close(self) -> None:
         self._http.close()
@@ -47,24 +88,72 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _send(self, call: Call[Reply]) -> Reply:
+        while True:
+            try:
+                reply = call.read(self._http.send(call.request(self._http)), self._retry_seconds)
+            except httpx.RequestError as error:
+                reply = call.read(error, self._retry_seconds)
+            if isinstance(reply, BaseModel):
+                return reply
+            time.sleep(reply)
+
 
 class AsyncClient:
     """`Client` for asyncio."""
 
     def __init__(
-        self, url: str | None = None, *, token: str | None = None, timeout_seconds: float | None = 3600
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        timeout_seconds: float | None = TIMEOUT_SECONDS,
+        retry_seconds: float = RETRY_SECONDS,
     ) -> None:
         self._http = httpx.AsyncClient(**_http_settings(url, token, timeout_seconds))
+        self._retry_seconds = retry_seconds
 
     async def grade(
-        self, items: Iterable[ItemLike], *, rules: RulesLike = None, run: RunLike = None
+        self,
+        items: Items,
+        *,
+        rules: RulesLike = None,
+        run: RunLike = None,
+        idempotency_key: str | None = None,
     ) -> GradeResult:
-        with _reaching(self._http.base_url):
-            return _read(await self._http.post("/v1/grade", content=_body(items, rules, run)), GradeResult)
+        return await self._send(calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key))
+
+    async def submit(
+        self,
+        items: Items,
+        *,
+        rules: RulesLike = None,
+        run: RunLike = None,
+        idempotency_key: str | None = None,
+    ) -> Batch:
+        """Starts a batch that the service keeps, and finishes even after a restart."""
+        return await self._send(calls.grading("/v1/batches", Batch, items, rules, run, idempotency_key))
+
+    async def batch(self, batch_id: str) -> Batch:
+        return await self._send(calls.fetch("batches", batch_id, Batch))
+
+    async def wait(self, batch_id: str, *, poll_seconds: float = 0.5) -> GradeResult:
+        while (result := calls.result_of(await self.batch(batch_id))) is None:
+            await asyncio.sleep(poll_seconds)
+        return result
+
+    async def upload_problems(self, problems: Problems, *, replace: bool = False) -> list[ProblemInfo]:
+        return (await self._send(calls.upload(problems, replace))).problems
+
+    async def problems(self) -> list[ProblemInfo]:
+        return (await self._send(Call("/v1/problems", ProblemList))).problems
+
+    async def problem(self, problem_id: str | int) -> Problem:
+        return await self._send(calls.fetch("problems", problem_id, Problem))
 
     async def health(self) -> Health:
-        with _reaching(self._http.base_url):
-            return _read(await self._http.get("/healthz"), Health)
+        """Raises at once, without retries, if a grade would not succeed."""
+        return await self._send(Call("/healthz", Health, retries=False))
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -74,6 +163,16 @@ class AsyncClient:
 
     async def __aexit__(self, *error: object) -> None:
         await self.aclose()
+
+    async def _send(self, call: Call[Reply]) -> Reply:
+        while True:
+            try:
+                reply = call.read(await self._http.send(call.request(self._http)), self._retry_seconds)
+            except httpx.RequestError as error:
+                reply = call.read(error, self._retry_seconds)
+            if isinstance(reply, BaseModel):
+                return reply
+            await asyncio.sleep(reply)
 
 
 def _http_settings(url: str | None, token: str | None, timeout_seconds: float | None) -> dict[str, Any]:
@@ -93,31 +192,3 @@ def _http_settings(url: str | None, token: str | None, timeout_seconds: float | 
         # Clusters often set HTTP_PROXY, and a proxy cannot reach this machine's loopback.
         "trust_env": base.host not in ("127.0.0.1", "localhost", "::1"),
     }
-
-
-def _body(items: Iterable[ItemLike], rules: RulesLike, run: RunLike) -> bytes:
-    request = parse_request({"items": list(items), "rules": rules, "run": run})
-    return to_json(request, exclude_unset=True, exclude_none=True)
-
-
-@contextmanager
-def _reaching(url: httpx.URL) -> Iterator[None]:
-    try:
-        yield
-    except httpx.RequestError as error:
-        raise UnavailableError(f"no reply from gradebox at {url}: {error or type(error).__name__}") from error
-
-
-def _read(response: httpx.Response, model: type[_Reply]) -> _Reply:
-    try:
-        if response.is_success:
-            return model.model_validate(response.json())
-        error = ErrorReply.model_validate(response.json()).error
-    except ValueError:
-        kind = UnavailableError if response.status_code in (502, 503, 504) else GradeboxError
-        text = response.text[:200]
-        raise kind(
-            f"{response.url} answered {response.status_code}, not as gradebox does: {text!r}"
-        ) from None
-    fallback = RequestError if response.is_client_error else UnavailableError
-    raise (error_type(error.code) or fallback)(error.message, item=error.item)

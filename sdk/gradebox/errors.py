@@ -46,6 +46,29 @@ class ProblemError(RequestError):
     code = "bad_problem"
 
 
+class NotFoundError(RequestError):
+    code = "not_found"
+    status = 404
+
+
+class ConflictError(RequestError):
+    """An idempotency key or a problem's id is already in use for something else."""
+
+    code = "conflict"
+    status = 409
+
+
+class LimitError(RequestError):
+    """The request asks for more than the service allows."""
+
+    code = "over_limit"
+
+
+class TooLargeError(LimitError):
+    code = "too_large"
+    status = 413
+
+
 class UnavailableError(GradeboxError):
     """gradebox could not do its own part, or could not be reached. The same request may succeed later."""
 
@@ -57,6 +80,27 @@ class SandboxError(UnavailableError):
     """A sandbox failed, or this machine has no way to confine a response."""
 
     code = "sandbox_failed"
+
+
+class BusyError(UnavailableError):
+    """The queue is full."""
+
+    code = "queue_full"
+    status = 429
+
+
+class NoRedisError(UnavailableError):
+    code = "no_redis"
+
+
+class NoWorkersError(UnavailableError):
+    code = "no_workers"
+
+
+class StorageError(UnavailableError):
+    """The data directory cannot be read or written."""
+
+    code = "storage_failed"
 
 
 def error_type(code: str) -> type[GradeboxError] | None:

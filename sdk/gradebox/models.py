@@ -281,3 +281,32 @@ class ErrorBody(BaseModel):
 
 class ErrorReply(BaseModel):
     error: ErrorBody
+
+
+class Batch(BaseModel):
+    """A request that is graded in the background."""
+
+    id: str
+    status: Literal["running", "done", "failed"]
+    total: int
+    graded: int
+    result: GradeResult | None = Field(default=None, description="Once it is done.")
+    error: ErrorBody | None = Field(default=None, description="Why it failed, or what it is waiting for.")
+
+
+class ProblemUpload(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    problems: list[Problem] = Field(description="Each needs an `id`.")
+    replace: StrictBool = Field(default=False, description="Whether an uploaded problem's id may be reused.")
+
+
+class ProblemInfo(BaseModel):
+    id: str
+    digest: str = Field(description="A hash of everything that can affect a grade.")
+    tests: int
+    source: Literal["file", "upload"]
+
+
+class ProblemList(BaseModel):
+    problems: list[ProblemInfo]

@@ -2,18 +2,18 @@
 
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gradebox.errors import RequestError
-from gradebox.models import GradeRequest
 
 _MAX_CAUSES = 3
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-def name_item(index: int, item_id: object) -> str:
-    return f"items[{index}]" + ("" if item_id is None else f" (id {brief(item_id)})")
+def name_row(key: str, index: int, row_id: object) -> str:
+    return f"{key}[{index}]" + ("" if row_id is None else f" (id {brief(row_id)})")
 
 
 def brief(value: object) -> str:
@@ -45,15 +45,15 @@ def _cause(report: Any, location: Sequence[str | int]) -> str:
     return f"`{path}`: {message}" if path else str(message)
 
 
-def parse_request(body: Any) -> GradeRequest:
+def parse_body(model: type[_Model], body: Any) -> _Model:
     try:
-        return GradeRequest.model_validate(body)
+        return model.model_validate(body)
     except ValidationError as error:
         reports = error.errors(include_url=False)
     match reports[0]["loc"]:
-        case ("items", int(index), *_):
-            item = body["items"][index]
-            own = [report for report in reports if report["loc"][:2] == ("items", index)]
-            name = name_item(index, item.get("id") if isinstance(item, dict) else None)
+        case ("items" | "problems" as key, int(index), *_):
+            row = body[key][index]
+            own = [report for report in reports if report["loc"][:2] == (key, index)]
+            name = name_row(key, index, row.get("id") if isinstance(row, dict) else None)
             raise RequestError(f"{name}: {explain(own, skip=2)}", item=index)
     raise RequestError(f"bad request body: {explain(reports)}")

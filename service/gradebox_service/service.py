@@ -1,46 +1,121 @@
 """What the service does with a request, apart from HTTP."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from gradebox import __version__
-from gradebox.errors import GradeboxError, ProblemError, UnknownProblemError
-from gradebox.models import GradeRequest, GradeResult, GraderInfo, Health, Item, Problem, Rules, Summary
-from gradebox.validation import brief, name_item
-from gradebox_service.dispatch import Dispatcher, Task
+from gradebox.errors import BusyError, GradeboxError, ProblemError, UnknownProblemError
+from gradebox.models import (
+    ErrorBody,
+    Grade,
+    GradeRequest,
+    GradeResult,
+    GraderInfo,
+    Health,
+    Item,
+    Problem,
+    Rules,
+    Summary,
+)
+from gradebox.validation import brief, name_row
+from gradebox_service import metrics
+from gradebox_service.dispatch import Dispatcher, OnGrade, Task
+from gradebox_service.limits import ServiceLimits
+
+log = logging.getLogger("gradebox")
 
 
 class Service:
-    def __init__(self, dispatcher: Dispatcher, problems: Mapping[str, Problem], default_rules: Rules) -> None:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        problems: Mapping[str, Problem],
+        default_rules: Rules,
+        limits: ServiceLimits,
+    ) -> None:
+        self.limits = limits
+        self.depth = 0  # items accepted and not graded yet
         self._dispatcher = dispatcher
         self._problems = problems
         self._default_rules = default_rules
 
-    async def grade(self, request: GradeRequest) -> GradeResult:
+    def require_room(self, items: int) -> None:
+        """An empty queue takes any request, so that none is refused for ever."""
+        if self.depth and self.depth + items > self.limits.max_queue_depth:
+            raise BusyError(
+                f"{self.depth} items are waiting, of {self.limits.max_queue_depth} (--max-queue-depth)"
+            )
+
+    def admit(self, request: GradeRequest) -> tuple[list[Task], Rules]:
         rules = request.rules.over(self._default_rules) if request.rules else self._default_rules
-        try:
+        self.limits.check_rules(rules)
+        with naming_items(request.items):
+            self.limits.check_responses(request.items)
             tasks = resolve(request.items, self._problems)
-            capacity = await self._dispatcher.capacity()
-            grades = await self._dispatcher.grade(tasks, rules)
-        except GradeboxError as error:
-            if error.item is None:
-                raise
-            item = request.items[error.item]
-            raise type(error)(
-                f"{name_item(error.item, item.id)}: {cause(error, item)}", item=error.item
-            ) from None
-        grader = GraderInfo(
-            version=__version__, python=capacity.python, rules=rules, isolation=capacity.isolation
-        )
+        self.require_room(len(tasks))
+        return tasks, rules
+
+    async def grade(self, request: GradeRequest) -> GradeResult:
+        tasks, rules = self.admit(request)
+        with naming_items(request.items):
+            grades, grader = await self.run(tasks, rules)
         return GradeResult(grades=grades, summary=Summary.of(grades), grader=grader)
 
+    async def run(
+        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None
+    ) -> tuple[list[Grade], GraderInfo]:
+        waiting = len(tasks)
+        began = time.monotonic()
+
+        def count(index: int, grade: Grade) -> None:
+            nonlocal waiting
+            waiting -= 1
+            self.depth -= 1
+            metrics.OUTCOMES.labels(grade.outcome).inc()
+            metrics.LABELS.labels(grade.label).inc()
+            if on_grade:
+                on_grade(index, grade)
+
+        self.depth += waiting
+        try:
+            capacity = await self._dispatcher.capacity()
+            grades = await self._dispatcher.grade(tasks, rules, count)
+        finally:
+            self.depth -= waiting
+        seconds = time.monotonic() - began
+        metrics.LATENCY.observe(seconds)
+        fields = {
+            "items": len(grades),
+            "seconds": round(seconds, 4),
+            "hacks": sum(g.hack_strict for g in grades),
+        }
+        log.info("Graded %d items in %.3f s", len(grades), seconds, extra={"fields": fields})
+        return grades, GraderInfo(
+            version=__version__, python=capacity.python, rules=rules, isolation=capacity.isolation
+        )
+
     async def health(self) -> Health:
-        capacity = await self._dispatcher.capacity()
+        capacity = await self._dispatcher.capacity(fresh=True)
         return Health(
             version=__version__,
             slots=capacity.slots,
             problems=len(self._problems),
             isolation=capacity.isolation,
         )
+
+
+@contextmanager
+def naming_items(items: Sequence[Item]) -> Iterator[None]:
+    try:
+        yield
+    except GradeboxError as error:
+        if error.item is None:
+            raise
+        item = items[error.item]
+        message = f"{name_row('items', error.item, item.id)}: {cause(error, item)}"
+        raise type(error)(message, item=error.item) from None
 
 
 def resolve(items: Sequence[Item], problems: Mapping[str, Problem]) -> list[Task]:
@@ -60,3 +135,8 @@ def cause(error: GradeboxError, item: Item) -> str:
     problem_id = item.problem.id if item.problem else item.problem_id
     name = "its problem" if problem_id is None else f"problem {brief(problem_id)}"
     return f"{name} cannot be graded: {error.message}"
+
+
+def error_body(error: GradeboxError) -> ErrorBody:
+    message = error.message.encode("utf-8", "backslashreplace").decode()
+    return ErrorBody(code=error.code, message=message, item=error.item)

@@ -1,6 +1,7 @@
 """`gradebox grade`."""
 
 import asyncio
+import re
 import sys
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -22,6 +23,7 @@ from gradebox_worker.cores import usable_cores
 
 BATCH_ITEMS = 32
 BATCHES_IN_FLIGHT = 16  # so that a slow response at the end of one batch idles no core
+_ITEM_NAME = re.compile(r"^items\[\d+\](?: \(id .*?\))?: ")
 GradeBatch = Callable[[list[Item]], Awaitable[list[Grade]]]
 
 
@@ -39,7 +41,7 @@ GradeBatch = Callable[[list[Item]], Awaitable[list[Grade]]]
 )
 @options.slots
 @options.allow_package
-@options.rules
+@options.fields(Rules)
 def grade(
     items_file: str,
     problem_files: tuple[str, ...],
@@ -51,7 +53,7 @@ def grade(
     **rule_values: Any,
 ) -> None:
     """Grade the items in a JSONL or JSON file, gzipped or not. `-` is standard input."""
-    rules = options.rules_from(rule_values)
+    rules = options.build(Rules, rule_values)
     placed = read_placed_items(items_file)
     if not placed:
         raise click.ClickException(f"{items_file}: the file holds no items")
@@ -71,7 +73,7 @@ def grade(
             raise
         place, item = placed[error.item]
         # A service names the item by its index in one batch, which means nothing to the user.
-        message = error.message.partition(": ")[2] if url else cause(error, item)
+        message = _ITEM_NAME.sub("", error.message) if url else cause(error, item)
         raise click.ClickException(f"{place}: {message}") from error
     console = Console(stderr=not as_table)
     if as_table:
@@ -107,6 +109,7 @@ async def _remotely(
         return (await client.grade(map(with_own_problem, batch), rules=rules)).grades
 
     async with client:
+        await client.health()  # a wrong URL should fail now, not after all the retries
         yield grade_batch
 
 

@@ -1,15 +1,14 @@
 """The `gradebox` command."""
 
 import importlib
-import logging
-import sys
 
 import click
 
 from gradebox import __version__
 from gradebox.errors import GradeboxError
+from gradebox_worker import logs
 
-_COMMANDS = ("serve", "grade", "doctor")
+_COMMANDS = ("serve", "worker", "grade", "doctor")
 
 
 class _Commands(click.Group):
@@ -39,5 +38,4 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="gradebox")
 def main() -> None:
     """Sandboxed code grading for RL trainers, with reward-hack labels."""
-    logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("gradebox").setLevel(logging.INFO)
+    logs.configure("text")

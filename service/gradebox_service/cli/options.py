@@ -1,16 +1,19 @@
 """Options that several commands share. Each is also a GRADEBOX_* variable."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_args
 
 import click
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gradebox.errors import FileError
-from gradebox.models import Rules
 from gradebox.validation import explain
+from gradebox_service.limits import ServiceLimits
+from gradebox_worker.sandbox import DEFAULT_IMAGE
 from gradebox_worker.sandbox.local import Confinement, find_confinement
 
+_Model = TypeVar("_Model", bound=BaseModel)
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
@@ -48,25 +51,70 @@ def token(command: _Command) -> _Command:
     return setting("--token", help="The bearer token. Prefer the variable: `ps` shows arguments.")(command)
 
 
-def rules(command: _Command) -> _Command:
-    """One option for each field of Rules, for `rules_from`."""
-    for name, field in reversed(Rules.model_fields.items()):
+def log_format(command: _Command) -> _Command:
+    return setting(
+        "--log-format",
+        type=click.Choice(["text", "json"]),
+        default=lambda: "text" if sys.stderr.isatty() else "json",
+        show_default="text on a terminal, else json",
+        help="How to write the log on stderr.",
+    )(command)
+
+
+def sandbox(default: str) -> Callable[[_Command], _Command]:
+    return _all(
+        setting(
+            "--sandbox", type=click.Choice(["docker", "local"]), default=default, help="Where checks run."
+        ),
+        setting("--sandbox-image", default=DEFAULT_IMAGE, help="For Docker: built from sandbox-image/."),
+        setting("--sandbox-runtime", help="For Docker: another container runtime, such as runsc for gVisor."),
+        setting(
+            "--max-memory-mb",
+            type=click.IntRange(min=1),
+            default=ServiceLimits().max_memory_mb,
+            help="For Docker: the most memory that rules may ask for. Sizes the containers.",
+        ),
+    )
+
+
+def refuse_packages_for_docker(allowed_packages: tuple[str, ...]) -> None:
+    if allowed_packages:
+        raise click.UsageError(
+            "A Docker sandbox has the packages of its image: build it with --build-arg PACKAGES=..."
+        )
+
+
+def fields(model: type[BaseModel]) -> Callable[[_Command], _Command]:
+    """One option for each field of the model, for `build`."""
+    options = []
+    for name, field in model.model_fields.items():
         flag = name.replace("_", "-")
         choices = get_args(field.annotation)
-        command = setting(
-            f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}",
-            type=click.Choice(choices) if choices else field.annotation,
-            default=None,
-            help=f"{field.description} Default: {str(field.default).lower()}.",
-        )(command)
-    return command
+        options.append(
+            setting(
+                f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}",
+                type=click.Choice(choices) if choices else field.annotation,
+                default=None,
+                help=f"{field.description} Default: {str(field.default).lower()}.",
+            )
+        )
+    return _all(*options)
 
 
-def rules_from(values: dict[str, Any]) -> Rules:
+def build(model: type[_Model], values: dict[str, Any]) -> _Model:
     try:
-        return Rules(**{name: value for name, value in values.items() if value is not None})
+        return model(**{name: values[name] for name in model.model_fields if values[name] is not None})
     except ValidationError as error:
         raise click.UsageError(explain(error.errors())) from None
+
+
+def _all(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def apply(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
 
 
 def confinement_hiding(files: Iterable[str], allowed_packages: Iterable[str]) -> Confinement:

@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import signal
 import socket
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,19 @@ import click
 import uvicorn
 
 from gradebox.files import read_problems
-from gradebox.models import Problem
-from gradebox.validation import brief
-from gradebox_service.app import create_app
+from gradebox.models import Rules
+from gradebox_service.batches import Batches
+from gradebox_service.catalog import Catalog
 from gradebox_service.cli import options
+from gradebox_service.dispatch import Dispatcher
 from gradebox_service.dispatch.embedded import EmbeddedPool
+from gradebox_service.dispatch.queued import QueuedPool
+from gradebox_service.http.app import create_app
+from gradebox_service.http.routes import Backend
+from gradebox_service.limits import ServiceLimits
 from gradebox_service.service import Service
+from gradebox_service.store import Store
+from gradebox_worker import logs
 from gradebox_worker.cores import usable_cores
 
 # Longer than any client keeps an idle connection, so that none is closed just as a request is sent on it.
@@ -30,54 +38,96 @@ log = logging.getLogger("gradebox")
 @options.setting("--host", default="127.0.0.1", help="The address to listen on.")
 @options.setting("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free one.")
 @options.setting(
-    "--data-dir", type=click.Path(file_okay=False, path_type=Path), help="Reserved for stored data."
+    "--data-dir",
+    type=click.Path(file_okay=False),
+    default="gradebox-data",
+    help="Holds uploaded problems and batches. Created when first needed.",
 )
 @options.token
 @options.setting("--allow-unauthenticated", is_flag=True, help="Listen beyond loopback without a token.")
+@options.setting(
+    "--redis-url", help="Queue for `gradebox worker`s here, instead of grading in this process's pool."
+)
+@options.setting(
+    "--outage-seconds",
+    type=click.FloatRange(min=0),
+    default=15.0,
+    help="How long a request under way waits without Redis or workers before its 503.",
+)
+@options.log_format
 @options.slots
 @options.allow_package
-@options.rules
+@options.fields(Rules)
+@options.fields(ServiceLimits)
 def serve(
     problem_files: tuple[str, ...],
     host: str,
     port: int,
-    data_dir: Path | None,
+    data_dir: str,
     token: str | None,
     allow_unauthenticated: bool,
+    redis_url: str | None,
+    outage_seconds: float,
+    log_format: str,
     slots: int | None,
     allowed_packages: tuple[str, ...],
-    **rules: Any,
+    **values: Any,
 ) -> None:
     """Serve grades over HTTP. The rule options are the defaults for requests."""
-    default_rules = options.rules_from(rules)
+    logs.configure(log_format)
+    default_rules, limits = options.build(Rules, values), options.build(ServiceLimits, values)
+    limits.check_rules(default_rules)
     listener = _bind(host, port)
-    address, port = listener.getsockname()[:2]
-    if not (token or allow_unauthenticated or ipaddress.ip_address(address).is_loopback):
+    if not (token or allow_unauthenticated or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
         raise click.UsageError(
             f"Anyone who can reach {host} could run code here. "
             "Set GRADEBOX_TOKEN, or pass --allow-unauthenticated."
         )
     problems = read_problems(*problem_files)
-    pool = EmbeddedPool(options.confinement_hiding(problem_files, allowed_packages), slots or usable_cores())
+    if redis_url:
+        pool: Dispatcher = QueuedPool(redis_url, outage_seconds)
+    else:
+        confinement = options.confinement_hiding((*problem_files, data_dir), allowed_packages)
+        pool = EmbeddedPool(confinement, slots or usable_cores())
 
     async def run() -> None:
-        async with pool:
-            await _load(pool, problems)
-            capacity = await pool.capacity()
-            app = create_app(Service(pool, problems, default_rules), token)
-            config = uvicorn.Config(
-                app, log_config=None, access_log=False, lifespan="off", timeout_keep_alive=KEEP_ALIVE_SECONDS
-            )
-            listener.listen(config.backlog)
-            url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-            log.info("Listening on %s with %d slots (%s)", url, capacity.slots, ", ".join(capacity.isolation))
-            # uvicorn drains on these, then raises them again, which would skip closing the pool.
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
-            server = uvicorn.Server(config)
-            await server.serve([listener])
+        async with AsyncExitStack() as stack:
+            store = Store(Path(data_dir))
+            stack.callback(store.close)
+            await stack.enter_async_context(pool)
+            catalog = Catalog(problems, store, pool)
+            await catalog.restore()
+            if redis_url:  # the workers may come later
+                stack.callback(asyncio.create_task(catalog.prepare()).cancel)
+            else:
+                await catalog.prepare()
+            service = Service(pool, catalog.problems, default_rules, limits)
+            batches = Batches(service, store)
+            stack.push_async_callback(batches.pause)
+            await batches.resume()
+            await _listen(listener, Backend(service, catalog, batches, token))
 
     asyncio.run(run())
+
+
+async def _listen(listener: socket.socket, backend: Backend) -> None:
+    """Returns after SIGTERM or SIGINT, once the requests under way have their replies."""
+    config = uvicorn.Config(
+        create_app(backend),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again after draining, which by default would skip our own clean-up.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
+    listener.listen(config.backlog)
+    address, port = listener.getsockname()[:2]
+    url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+    log.info("Listening on %s with %d problems", url, len(backend.catalog.problems))
+    await server.serve([listener])
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -90,12 +140,3 @@ def _bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
     return listener
-
-
-async def _load(pool: EmbeddedPool, problems: dict[str, Problem]) -> None:
-    if problems:
-        log.info("Preparing %d problems", len(problems))
-    refused = await pool.load(problems.values())
-    for key, problem in problems.items():
-        if problem.digest in refused:
-            log.warning("Problem %s cannot be graded: %s", brief(key), refused[problem.digest])

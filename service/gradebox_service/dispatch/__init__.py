@@ -1,14 +1,21 @@
 """Gets a batch to the processes that grade it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from gradebox.errors import ProblemError
 from gradebox.models import Grade, Item, Problem, Rules
+
+OnGrade = Callable[[int, Grade], None]
 
 
 class Task(NamedTuple):
     item: Item
     problem: Problem
+
+    def bare_item(self) -> Item:
+        """The problem travels apart from the item."""
+        return self.item.model_copy(update={"problem": None, "problem_id": self.problem.digest})
 
 
 class Capacity(NamedTuple):
@@ -18,8 +25,17 @@ class Capacity(NamedTuple):
 
 
 class Dispatcher(Protocol):
-    async def grade(self, tasks: Sequence[Task], rules: Rules) -> list[Grade]:
+    async def __aenter__(self) -> "Dispatcher": ...
+
+    async def __aexit__(self, *error: object) -> None: ...
+
+    async def load(self, problems: Iterable[Problem]) -> dict[str, ProblemError]:
+        """Prepares the problems and keeps them ready. Returns why each refused one is, by digest."""
+
+    async def grade(
+        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None
+    ) -> list[Grade]:
         """A grade for every task, in order, or a GradeboxError whose `item` is the task at fault."""
 
-    async def capacity(self) -> Capacity:
-        """Raises UnavailableError if a grade would not succeed now."""
+    async def capacity(self, *, fresh: bool = False) -> Capacity:
+        """Raises UnavailableError if a grade would fail now. Unless `fresh`, good news may be stale."""

@@ -1,27 +1,19 @@
-"""The embedded pool's processes and the queue in front of them."""
+"""The embedded pool's processes, each restarted when it fails."""
 
 import asyncio
 import logging
-from collections import deque
-from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from gradebox.errors import GradeboxError, SandboxError, error_type
+from gradebox_service.dispatch.backlog import Backlog, Request
 from gradebox_worker import messages, slot
 from gradebox_worker.processes import helper_command
 from gradebox_worker.sandbox.local import Confinement
 
 ATTEMPTS = 4  # for a request that fails through our fault
 RESTART_DELAY_SECONDS = 1.0
+Parts = tuple[bytes, ...]
 log = logging.getLogger("gradebox")
-
-
-@dataclass
-class _Request:
-    parts: tuple[bytes, ...]
-    reply: asyncio.Future[bytes]
-    failures: int = 0
 
 
 class _SlotProcess:
@@ -74,14 +66,11 @@ class _SlotProcess:
 
 
 class Slots:
-    """Batches take turns, so a single item never waits for the whole of a large batch."""
-
     def __init__(self, confinement: Confinement, size: int) -> None:
         self.size = size
         self.broken = 0  # slots whose process would not start
         self._confinement = confinement
-        self._queues: dict[Hashable, deque[_Request]] = {}
-        self._queued = asyncio.Semaphore(0)
+        self.backlog = Backlog[Parts]()
         self._runners: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
@@ -100,28 +89,13 @@ class Slots:
         for runner in self._runners:
             runner.cancel()
         await asyncio.gather(*self._runners, return_exceptions=True)
-        self._fail_queued(SandboxError("the pool is closed"))
+        self.backlog.fail_all(SandboxError("the pool is closed"))
 
-    def submit(self, batch: Hashable, *parts: bytes) -> asyncio.Future[bytes]:
-        """Cancelling the future withdraws the request."""
-        request = _Request(parts, asyncio.get_running_loop().create_future())
-        self._enqueue(batch, request)
-        return request.reply
-
-    def _enqueue(self, batch: Hashable, request: _Request) -> None:
-        self._queues.setdefault(batch, deque()).append(request)
-        self._queued.release()
-
-    async def _next(self) -> _Request:
-        while True:
-            await self._queued.acquire()
-            batch = next(iter(self._queues))
-            queue = self._queues.pop(batch)
-            request = queue.popleft()
-            if queue:
-                self._queues[batch] = queue
-            if not request.reply.done():
-                return request
+    async def _next(self) -> Request[Parts]:
+        while (request := self.backlog.pop()) is None:
+            self.backlog.changed.clear()
+            await self.backlog.changed.wait()
+        return request
 
     async def _run(self, process: _SlotProcess) -> None:
         while True:
@@ -137,20 +111,17 @@ class Slots:
         while True:
             request = await self._next()
             try:
-                _settle(request, await process.ask(*request.parts))
+                request.settle(await process.ask(*request.work))
             except SandboxError as error:
                 log.warning("Replacing a slot: %s", error)
                 # A process that had been idle may have died long before; that is not this request's try.
                 request.failures += fresh
-                if request.failures < ATTEMPTS:
-                    self._enqueue(id(request), request)
-                else:
-                    _settle(request, SandboxError(f"{error} ({ATTEMPTS} attempts)"))
+                self.backlog.retry(request, error, ATTEMPTS)
                 return
             except GradeboxError as error:
-                _settle(request, error)
+                request.settle(error)
             except asyncio.CancelledError:
-                _settle(request, SandboxError("the pool is closed"))
+                request.settle(SandboxError("the pool is closed"))
                 raise
             fresh = False
 
@@ -162,20 +133,6 @@ class Slots:
                 log.error("A slot does not start: %s", error)
                 self.broken += 1
                 if self.broken == self.size:
-                    self._fail_queued(error)
+                    self.backlog.fail_all(error)
                 await asyncio.sleep(RESTART_DELAY_SECONDS)
                 self.broken -= 1
-
-    def _fail_queued(self, error: SandboxError) -> None:
-        for queue in self._queues.values():
-            for request in queue:
-                _settle(request, error)
-
-
-def _settle(request: _Request, outcome: bytes | GradeboxError) -> None:
-    if request.reply.done():
-        return
-    if isinstance(outcome, bytes):
-        request.reply.set_result(outcome)
-    else:
-        request.reply.set_exception(outcome)

@@ -1,0 +1,119 @@
+"""The HTTP calls as data, with their retry policy. The sync and the async client only send them."""
+
+import logging
+import random
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+
+from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
+from gradebox.models import (
+    Batch,
+    ErrorBody,
+    ErrorReply,
+    GradeRequest,
+    GradeResult,
+    Item,
+    Problem,
+    ProblemList,
+    ProblemUpload,
+    Rules,
+    Run,
+    to_json,
+)
+from gradebox.validation import parse_body
+
+FIRST_DELAY_SECONDS = 0.25
+MAX_DELAY_SECONDS = 5.0
+Reply = TypeVar("Reply", bound=BaseModel)
+Items = Iterable[Item | Mapping[str, Any]]
+Problems = Iterable[Problem | Mapping[str, Any]]
+RulesLike = Rules | Mapping[str, Any] | None
+RunLike = Run | Mapping[str, Any] | None
+log = logging.getLogger("gradebox")
+
+
+@dataclass
+class Call(Generic[Reply]):
+    path: str
+    model: type[Reply]
+    body: bytes | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    retries: bool = True
+    _delay: float = FIRST_DELAY_SECONDS
+    _waited: float = 0.0
+
+    def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
+        return http.build_request(
+            "POST" if self.body else "GET", self.path, content=self.body, headers=self.headers
+        )
+
+    def read(self, outcome: httpx.Response | httpx.RequestError, retry_seconds: float) -> Reply | float:
+        """The reply, or how long to wait before sending the call again."""
+        try:
+            return self._parse(outcome)
+        except UnavailableError as error:
+            if not self.retries or self._waited >= retry_seconds:
+                raise
+            asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
+            # The jitter keeps a step's 128 callers from coming back all at once.
+            delay = max(
+                self._delay, float(asked) if asked.isdecimal() else 0
+            ) * random.SystemRandom().uniform(1, 1.5)
+            delay = min(delay, retry_seconds - self._waited)
+            log.warning("%s; trying again in %.1f s", error, delay)
+            self._delay = min(self._delay * 2, MAX_DELAY_SECONDS)
+            self._waited += delay
+            return delay
+
+    def _parse(self, outcome: httpx.Response | httpx.RequestError) -> Reply:
+        if isinstance(outcome, httpx.RequestError):
+            kind = RequestError if isinstance(outcome, httpx.UnsupportedProtocol) else UnavailableError
+            raise kind(
+                f"no reply from {outcome.request.url}: {str(outcome) or type(outcome).__name__}"
+            ) from outcome
+        passing = outcome.status_code in (429, 502, 503, 504)
+        try:
+            if outcome.is_success:
+                return self.model.model_validate(outcome.json())
+            error = ErrorReply.model_validate(outcome.json()).error
+        except ValueError:
+            message = (
+                f"{outcome.url} answered {outcome.status_code}, not as gradebox does: {outcome.text[:200]!r}"
+            )
+            raise (UnavailableError if passing else GradeboxError)(message) from None
+        raise _as_error(error, UnavailableError if passing else RequestError)
+
+
+def grading(
+    path: str, model: type[Reply], items: Items, rules: RulesLike, run: RunLike, key: str | None
+) -> Call[Reply]:
+    body = _body(GradeRequest, items=list(items), rules=rules, run=run)
+    return Call(path, model, body, {"Idempotency-Key": key or uuid.uuid4().hex})
+
+
+def upload(problems: Problems, replace: bool) -> Call[ProblemList]:
+    return Call("/v1/problems", ProblemList, _body(ProblemUpload, problems=list(problems), replace=replace))
+
+
+def fetch(collection: str, name: str | int, model: type[Reply]) -> Call[Reply]:
+    return Call(f"/v1/{collection}/{quote(str(name), safe='').replace('.', '%2E')}", model)
+
+
+def result_of(batch: Batch) -> GradeResult | None:
+    if batch.status == "failed" and batch.error:
+        raise _as_error(batch.error, GradeboxError)
+    return batch.result
+
+
+def _body(model: type[BaseModel], **fields: object) -> bytes:
+    return to_json(parse_body(model, fields), exclude_unset=True, exclude_none=True)
+
+
+def _as_error(error: ErrorBody, fallback: type[GradeboxError]) -> GradeboxError:
+    return (error_type(error.code) or fallback)(error.message, item=error.item)
