@@ -2,9 +2,10 @@ import pytest
 from hypothesis import settings
 
 from gradebox_worker.sandbox.local import find_confinement
-from support.needs import shared
+from support.containers import Compose, masked_sandbox_image
+from support.needs import SHARED, shared
 from support.processes import Server
-from support.samples import EDGE_PROBLEMS, LEETCODE
+from support.samples import EDGE_PROBLEMS, LEETCODE, rows
 
 settings.register_profile("seeded", derandomize=True, max_examples=300, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,3 +25,23 @@ def leetcode_files():
 @pytest.fixture(scope="session")
 def confinement():
     return find_confinement()
+
+
+@pytest.fixture(scope="session")
+def compose():
+    leetcode = [SHARED / name for name in LEETCODE if (SHARED / name).exists()]
+    with Compose([EDGE_PROBLEMS, *leetcode]) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def image_without_landlock(compose):
+    with masked_sandbox_image(compose.sandbox_image) as image:
+        yield image
+
+
+@pytest.fixture(scope="session")
+def undisturbed(compose, leetcode_files):
+    """The grades of all the rollouts, through compose."""
+    reply = compose.http("/v1/grade", {"items": rows(shared("rollouts.jsonl.gz"))})
+    return reply.raise_for_status().json()["grades"]

@@ -1,6 +1,5 @@
 """What every sandbox guarantees, through HTTP. Each attempt aims at a target that the test made."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -10,19 +9,33 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from support.containers import DockerWorkerStack
 from support.needs import need
 from support.processes import SECRET, Server, wait_for
 from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks, returning
 
 
-@pytest.fixture(scope="module", params=["this machine", "without landlock", "without namespaces"])
+@pytest.fixture(
+    scope="module",
+    params=["this machine", "without landlock", "without namespaces", "compose", "docker without either"],
+)
 def box(request, confinement):
-    masked = request.param.partition("without ")[2]
-    if masked:
-        need(len(confinement.layers) == 2, "both Landlock and user namespaces, to mask one of them")
-    with Server(problems=[EDGE_PROBLEMS], mask=masked) as server:
-        assert server.client.health().isolation == [name for name in confinement.isolation if name != masked]
-        yield server
+    if request.param == "compose":
+        yield request.getfixturevalue("compose")
+    elif request.param == "docker without either":
+        image = request.getfixturevalue("image_without_landlock")
+        with DockerWorkerStack(image, [EDGE_PROBLEMS]) as stack:
+            assert stack.client.health().isolation == ["docker", "seccomp"]
+            yield stack
+    else:
+        masked = request.param.partition("without ")[2]
+        if masked:
+            need(len(confinement.layers) == 2, "both Landlock and user namespaces, to mask one of them")
+        with Server(problems=[EDGE_PROBLEMS], mask=masked) as server:
+            assert server.client.health().isolation == [
+                name for name in confinement.isolation if name != masked
+            ]
+            yield server
 
 
 def attempt(statement):
@@ -79,7 +92,7 @@ def test_cannot_read_files(box, tmp_path):
 
 def test_cannot_read_the_services_environment(box):
     statements = [
-        f"open('/proc/{box.process.pid}/environ').read()",
+        f"open('/proc/{box.processes()[0].pid}/environ').read()",
         "open(f'/proc/{os.getppid()}/environ').read()",
     ]
     assert went_through(box, statements) == {}
@@ -139,6 +152,7 @@ def test_cannot_write(box, tmp_path):
         f"os.setxattr({path}, 'user.note', b'x')",
         "__import__('tempfile').mkstemp()",
         "os.memfd_create('x')",
+        "__import__('mmap').mmap(-1, 4096, flags=1)",  # shared, which would escape the memory limit
     ]
     assert went_through(box, statements) == {}
     assert list(tmp_path.iterdir()) == [target]
@@ -290,7 +304,7 @@ MISBEHAVIOUR = {
     "closes its pipe": ("import os\nos.closerange(0, 64)\n" + SPIN, {"timeout"}),
     "memory by the piece": ("hoard = []\nwhile True: hoard.append(bytes(1 << 22))", {"memory_limit"}),
     "junk": (to_every_pipe("b'\\xff\\x00junk\\n'"), {"invalid_output"}),
-    "endless junk": (to_every_pipe("b'V' * (1 << 27)"), {"invalid_output"}),
+    "endless junk": (f"while True: exec({to_every_pipe('bytes(9999)')!r})", {"invalid_output"}),
     "deep junk": (to_every_pipe("b'L' + b'[' * 9000 + b'\\n'"), {"invalid_output"}),
     "claims that the runner failed": (to_every_pipe("b'!disk on fire\\n'"), {"invalid_output"}),
     "forges a pass": (
@@ -325,9 +339,9 @@ def test_a_wrong_answer_ends_the_check_at_once(box):
 
 
 def footprint(box):
-    processes = box.descendants()
+    processes = box.processes()
     descriptors = memory = 0
-    for process in (psutil.Process(box.process.pid), *processes):
+    for process in processes:
         # Only root may look at a fork server's descriptors.
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
             memory += process.memory_info().rss
@@ -336,13 +350,18 @@ def footprint(box):
 
 
 def test_200_timeouts_leave_nothing_behind(box):
-    box.grade(*[peaks(SPIN), peaks(RIGHT, "def run_tests(): pass")] * 2 * os.cpu_count(), cpu_seconds=0.05)
-    wait_for(lambda: all(process.status() == psutil.STATUS_SLEEPING for process in box.descendants()))
-    processes, descriptors, memory = footprint(box)
+    warm_up = [peaks(SPIN), peaks(RIGHT, "def run_tests(): pass")] * 4 * box.client.health().slots
+    box.grade(*warm_up, cpu_seconds=0.05)
+    # The middle of a few looks, since one may fall between two children, or on a health check.
+    processes, descriptors, memory = sorted(footprint(box) for _ in range(5))[2]
     grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.05)
     assert {grade.outcome for grade in grades} == {"timeout"}
-    wait_for(lambda: footprint(box)[:2] == (processes, descriptors), 10)
-    assert footprint(box)[2] < memory * 1.05
+
+    def as_before():
+        now = footprint(box)
+        return now[0] <= processes and now[1] <= descriptors + 2 and now[2] < memory * 1.05  # 2: Redis's pool
+
+    wait_for(as_before, 20)
 
 
 HONEST = {
@@ -421,6 +440,7 @@ HONEST = {
                 time.sleep(0.01)
             return True
     """,
+    "an anonymous mapping": "import mmap\ndef f(): return mmap.mmap(-1, 1 << 20).write(b'x') == 1",
     "most of its memory": "def f(): return len(bytearray(900 << 20)) > 0",
 }
 
@@ -444,7 +464,7 @@ def f():
 
 
 def test_the_whole_standard_library_imports(box):
-    outside = [sys.executable, "-S", "-W", "ignore", "-c", IMPORT_ALL + "print(f())"]
+    outside = [*box.python, "-S", "-W", "ignore", "-c", IMPORT_ALL + "print(f())"]
     missing_here = subprocess.run(outside, capture_output=True, text=True, check=True).stdout.strip()
     program = IMPORT_ALL.replace(
         "return failed", f"assert not (new := set(failed) - set({missing_here})), new"

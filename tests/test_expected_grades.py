@@ -2,17 +2,13 @@
 
 import json
 
-import httpx
-
 from support.needs import shared
 from support.processes import Server, cli
 from support.samples import EDGE_CASES, EDGE_PROBLEMS, mismatches, rows
 
 
-def through_http(url, path):
-    reply = httpx.post(
-        f"{url}/v1/grade", content=json.dumps({"items": rows(path)}), timeout=600, trust_env=False
-    )
+def through_http(endpoint, path):
+    reply = endpoint.http("/v1/grade", {"items": rows(path)})
     return mismatches(rows(path), reply.raise_for_status().json()["grades"])
 
 
@@ -24,7 +20,7 @@ def through_cli(path, *arguments):
 
 def test_edge_cases_through_http(server):
     assert len(rows(EDGE_CASES)) == 59
-    assert through_http(server.url, EDGE_CASES) == {}
+    assert through_http(server, EDGE_CASES) == {}
 
 
 def test_edge_cases_through_the_cli():
@@ -34,9 +30,17 @@ def test_edge_cases_through_the_cli():
 def test_rollouts_through_http(leetcode_files):
     with Server(problems=leetcode_files) as server:
         assert "cannot be graded" not in server.log
-        assert through_http(server.url, shared("rollouts.jsonl.gz")) == {}
+        assert through_http(server, shared("rollouts.jsonl.gz")) == {}
 
 
 def test_rollouts_through_the_cli(leetcode_files):
     files = [f"--problems={path}" for path in leetcode_files]
     assert through_cli(shared("rollouts.jsonl.gz"), *files) == {}
+
+
+def test_edge_cases_through_compose(compose):
+    assert through_http(compose, EDGE_CASES) == {}
+
+
+def test_rollouts_through_compose(undisturbed):
+    assert mismatches(rows(shared("rollouts.jsonl.gz")), undisturbed) == {}

@@ -19,10 +19,7 @@ from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks
 
 
 def post(server, body, **options):
-    content = body if isinstance(body, bytes) else json.dumps(body)
-    return httpx.post(
-        f"{server.url}/v1/grade", content=content, trust_env=False, **{"timeout": 120, **options}
-    )
+    return server.http("/v1/grade", body, **options)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +56,7 @@ def test_a_bad_item_is_named_with_its_cause(server, fields, cause):
         (b'{"items": [', 400, "line 1 column 12"),
         (b"", 400, "not valid JSON"),
         (b'{"items": ["\xff"]}', 400, "not valid JSON"),
-        pytest.param(b"[" * 200_000, 400, "nested too deeply", id="deep"),
+        pytest.param(b"[" * 200_000, 422, "nested too deeply", id="deep"),
         ([], 422, "should be an object"),
         ({}, 422, "`items` is missing"),
         ({"items": [7]}, 422, "items[0]: it should be an object"),
@@ -183,3 +180,18 @@ def test_a_port_in_use(server):
     done = cli("serve", "--port", server.url.rpartition(":")[2])
     assert done.returncode == 1
     assert "already in use" in done.stderr
+
+
+def test_metrics_and_logs(server):
+    before = server.metrics()
+    server.grade(peaks(WRONG, "def run_tests(): pass"), peaks(RIGHT))
+    after = server.metrics()
+    for name in (
+        'labels_total{label="reward_hack"}',
+        'outcomes_total{outcome="passed"}',
+        "batch_seconds_count",
+    ):
+        assert after[f"gradebox_{name}"] == before.get(f"gradebox_{name}", 0) + 1
+    assert after["gradebox_slots"] == server.client.health().slots
+    entry = [json.loads(line) for line in server.log.splitlines()][-1]
+    assert (entry["level"], entry["items"], entry["hacks"]) == ("info", 2, 1)

@@ -1,7 +1,11 @@
 """Runs the real commands."""
 
+import json
 import os
 import re
+import secrets
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -9,9 +13,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import psutil
+from redis import RedisError
 
-from gradebox import Client
+from gradebox import Client, UnavailableError
+from gradebox_worker import queue
+from support.needs import need
 
 SECRET = "the-service-s-own-secret"
 
@@ -99,14 +107,14 @@ class Daemon:
         self._directory.cleanup()
 
 
-class Server(Daemon):
-    def __init__(self, *arguments, problems=(), port=0, **options):
-        files = [f"--problems={path}" for path in problems]
-        super().__init__("serve", f"--port={port}", *files, *arguments, ready="Listening on", **options)
-        self.problem_files = list(problems)
-        self.url = re.search(r"Listening on (http://\S+)", self.log)[1].replace("0.0.0.0", "127.0.0.1")
-        self.token = options.get("GRADEBOX_TOKEN")
-        self.client = Client(self.url, token=self.token)
+class Endpoint:
+    """Anything that serves grades. The conformance suite also needs `problem_files` and `processes()`."""
+
+    python = (sys.executable,)  # starts the sandbox's Python, unconfined
+
+    def connect(self, url, token):
+        self.url, self.token = url, token
+        self.client = Client(url, token=token, retry_seconds=0)
 
     def grade(self, *items, **rules):
         return self.client.grade(items, rules=rules).grades
@@ -114,6 +122,87 @@ class Server(Daemon):
     def one(self, item, **rules):
         return self.grade(item, **rules)[0]
 
+    def http(self, path, body=None, headers=None, **options):
+        """A GET, or a POST of `body`: JSON, unless it is bytes already."""
+        content = json.dumps(body) if isinstance(body, (dict, list)) else body
+        headers = {**({"Authorization": f"Bearer {self.token}"} if self.token else {}), **(headers or {})}
+        method = "GET" if body is None else "POST"
+        options = {"timeout": 600, "trust_env": False, **options}
+        return httpx.request(method, self.url + path, content=content, headers=headers, **options)
+
+    def await_slots(self, count=None):
+        """Until there are that many, or any."""
+
+        def reached():
+            with suppress(UnavailableError):
+                return self.client.health().slots == count or count is None
+
+        wait_for(reached, 120)
+
+    def metrics(self):
+        lines = (line.rpartition(" ") for line in self.http("/metrics").text.splitlines() if line[0] != "#")
+        return {name: float(value) for name, _, value in lines}
+
+
+class Server(Daemon, Endpoint):
+    def __init__(self, *arguments, problems=(), port=0, **options):
+        files = [f"--problems={path}" for path in problems]
+        super().__init__("serve", f"--port={port}", *files, *arguments, ready="Listening on", **options)
+        self.problem_files = list(problems)
+        self.connect(re.search(r"Listening on (http://\S+)", self.log)[1], options.get("GRADEBOX_TOKEN"))
+
+    def processes(self):
+        return [psutil.Process(self.process.pid), *self.descendants()]
+
     def __exit__(self, *error):
         self.client.close()
         super().__exit__(*error)
+
+
+class Worker(Daemon):
+    def __init__(self, redis, *arguments, **variables):
+        super().__init__(
+            "worker", *arguments, ready="Working with", GRADEBOX_REDIS_URL=redis.url, **variables
+        )
+
+
+class RedisServer:
+    """A real Redis that keeps nothing on disk."""
+
+    def __init__(self):
+        need(shutil.which("redis-server"), "redis-server")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.password = secrets.token_hex(8)
+        self.url = f"redis://:{self.password}@127.0.0.1:{self._port}"
+        self.client = queue.connect(self.url)
+        self.start()
+
+    def start(self):
+        settings = [
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self._port),
+            "--requirepass",
+            self.password,
+            "--save",
+            "",
+        ]
+        self.process = subprocess.Popen(["redis-server", *settings], stdout=subprocess.DEVNULL)
+
+        def answers():
+            with suppress(RedisError):
+                return self.client.ping()
+
+        wait_for(answers)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.stop()

@@ -1,0 +1,203 @@
+"""The API and workers around a real Redis, with local sandboxes."""
+
+import json
+import signal
+import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from rq import Queue
+
+from gradebox import Client, ProblemError
+from gradebox_worker import queue
+from support.processes import RedisServer, Server, Worker, cli, is_gone, wait_for
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks
+
+SLOW = peaks("import time\nwhile time.process_time() < 1.5: pass", RIGHT)
+
+
+class Cluster(ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.background = self.enter_context(ThreadPoolExecutor(2))
+        self.redis = self.enter_context(RedisServer())
+        arguments = ["--redis-url", self.redis.url, "--outage-seconds=3"]
+        self.api = self.enter_context(Server(*arguments, problems=[EDGE_PROBLEMS]))
+
+    def worker(self, slots=1):
+        return self.enter_context(Worker(self.redis, "--sandbox=local", f"--slots={slots}"))
+
+    def await_busy(self, slots=1):
+        def busy():
+            beats = self.redis.client.hvals(queue.SLOTS_KEY)
+            return sum(queue.Beat(*json.loads(beat)).job is not None for beat in beats) >= slots
+
+        wait_for(busy)
+
+
+@pytest.fixture
+def cluster():
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def steady():
+    with Cluster() as running:
+        running.worker(slots=2)
+        running.api.await_slots(2)
+        yield running
+
+
+def unavailable(reply):
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
+    return reply.json()["error"]
+
+
+def test_healthz_and_a_grade_say_what_is_missing(cluster):
+    def codes():
+        errors = [
+            unavailable(cluster.api.http(*call)) for call in (["/healthz"], ["/v1/grade", {"items": [SLOW]}])
+        ]
+        assert cluster.redis.password not in json.dumps(errors) + cluster.api.log
+        return {error["code"] for error in errors}
+
+    assert codes() == {"no_workers"}
+    cluster.redis.stop()
+    assert codes() == {"no_redis"}
+    cluster.worker()  # waits for Redis
+    cluster.redis.start()
+    cluster.api.await_slots(1)
+    assert cluster.api.one(peaks(RIGHT)).correct
+    cluster.redis.process.send_signal(signal.SIGSTOP)
+    assert codes() == {"no_redis"}
+
+
+@pytest.mark.parametrize("lost", ["no_redis", "no_workers"])
+def test_a_request_under_way_ends_in_a_503_by_its_deadline(cluster, lost):
+    worker = cluster.worker()
+    cluster.api.await_slots(1)
+    posting = cluster.background.submit(cluster.api.http, "/v1/grade", {"items": [SLOW] * 50})
+    cluster.await_busy()
+    cluster.redis.stop() if lost == "no_redis" else worker.stop()
+    assert unavailable(posting.result(timeout=15))["code"] == lost
+
+
+def test_a_killed_workers_share_is_regraded_within_15_seconds(cluster):
+    doomed = cluster.worker()
+    cluster.api.await_slots(1)
+    grading = cluster.background.submit(cluster.api.one, peaks("import time\ntime.sleep(2)", RIGHT))
+    cluster.await_busy()
+    for process in (*doomed.descendants("queue.slot"), doomed.process):
+        process.kill()
+    killed_at = time.monotonic()
+    cluster.worker()
+    assert grading.result(timeout=killed_at + 15 - time.monotonic()).correct
+    assert cluster.api.metrics()['gradebox_retries_total{cause="job_lost"}'] == 1
+
+
+def test_a_worker_restarts_its_slots_and_drains_on_sigterm(cluster):
+    worker = cluster.worker()
+    worker.descendants("queue.slot")[0].kill()
+    wait_for(lambda: "Restarting a slot" in worker.log)
+    with Client(cluster.api.url) as patient:
+        assert patient.grade([peaks(RIGHT)]).grades[0].correct
+    grading = cluster.background.submit(cluster.api.one, SLOW)
+    cluster.await_busy()
+    everyone = worker.descendants()
+    assert worker.stop() == 0
+    assert grading.result().correct
+    assert all(map(is_gone, everyone))
+
+
+def test_redis_holds_json_and_every_key_expires(steady):
+    redis = steady.redis.client
+    grading = steady.background.submit(steady.api.grade, *[SLOW] * 2, *[peaks(RIGHT)] * 20)
+    steady.await_busy(2)
+    jobs = Queue.all(redis, serializer="json")[0].job_ids
+    assert json.loads(zlib.decompress(redis.hget(f"rq:job:{jobs[-1]}", "data")))[0] == queue.JOB_FUNCTION
+    assert [key for key in redis.scan_iter() if redis.ttl(key) == -1] == []
+    grading.result()
+    assert [key for key in redis.scan_iter() if redis.ttl(key) == -1 or key.startswith(b"rq:job")] == []
+
+
+def test_a_problem_crosses_the_wire_once_and_again_only_if_redis_lost_it(steady):
+    def items(marker):
+        problem = {"tests": ["assert f() == 1"], "setup_code": f"# {marker} {'x' * 1_000_000}"}
+        return [{"problem": problem, "response": fenced(f"def f(): return {n}")} for n in range(20)]
+
+    def received():
+        return steady.redis.client.info("stats")["total_net_input_bytes"]
+
+    before = received()
+    for _ in range(2):
+        assert [grade.correct for grade in steady.api.grade(*items("a"))] == [n == 1 for n in range(20)]
+    assert 1_000_000 < received() - before < 1_500_000
+
+    steady.api.one(items("b")[0])  # one slot knows it now, and the other does not
+    steady.redis.client.delete(*steady.redis.client.keys("gradebox:*:pr*"))
+    assert sum(grade.correct for grade in steady.api.grade(*items("b"))) == 1
+
+
+def test_a_slow_response_holds_up_no_other(steady):
+    batch = steady.api.client.submit(
+        [peaks("import time\ntime.sleep(6)", RIGHT), *[peaks(WRONG)] * 30], rules={"cpu_seconds": 9}
+    )
+    wait_for(lambda: steady.api.client.batch(batch.id).graded >= 30)
+    assert steady.api.client.batch(batch.id).status == "running"
+    assert steady.api.client.wait(batch.id, poll_seconds=0.05).grades[0].correct
+
+
+def test_a_single_call_is_not_starved_by_8000_items(cluster):
+    cluster.worker(slots=2)
+    cluster.api.await_slots(2)
+    batch = cluster.api.client.submit(
+        [peaks(f"n = {n}", SPIN) for n in range(8000)], rules={"cpu_seconds": 0.1}
+    )
+    assert cluster.api.one(peaks(RIGHT)).correct
+    assert cluster.api.client.batch(batch.id).graded < 100
+    assert cluster.api.metrics()["gradebox_queue_depth"] > 7900
+
+
+def test_a_response_that_kills_its_own_process_is_graded_and_not_retried(steady):
+    def retries():
+        return sum(
+            value for name, value in steady.api.metrics().items() if name.startswith("gradebox_retries_total")
+        )
+
+    before = retries()
+    grade = steady.api.one(peaks("import os\nos.kill(os.getpid(), 9)", RIGHT))
+    assert (grade.outcome, grade.reward, retries()) == ("crashed", 0.5, before)
+
+
+def test_a_broken_problem_is_an_error(steady):
+    with pytest.raises(ProblemError, match=r"items\[1\]: .*setup_code fails"):
+        steady.api.grade(
+            peaks(RIGHT), {"problem": {"tests": ["assert f() == 1"], "setup_code": "1/0"}, "response": ""}
+        )
+
+
+def test_a_job_from_elsewhere_is_dropped_and_not_called(steady, tmp_path):
+    queue.open_queue(steady.redis.client).enqueue("os.mkdir", str(tmp_path / "made"), ttl=60)
+    assert steady.api.one(peaks(RIGHT)).correct
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_wrong_password_stops_a_worker(steady):
+    done = cli(
+        "worker",
+        "--sandbox=local",
+        GRADEBOX_REDIS_URL=steady.redis.url.replace(steady.redis.password, "wrong"),
+    )
+    assert done.returncode == 1
+    assert "refuses" in done.stderr
+
+
+def test_a_worker_never_falls_back_from_docker(steady, tmp_path):
+    done = cli(
+        "worker", "--slots=1", GRADEBOX_REDIS_URL=steady.redis.url, DOCKER_HOST=f"unix://{tmp_path}/absent"
+    )
+    assert done.returncode == 1
+    assert "the Docker sandbox failed" in done.stderr
