@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve test lint format openapi benchmark install-check
+.PHONY: demo serve test lint format openapi benchmark benchmark-scale install-check
 
 demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
 	@$(BIN)/python examples/demo.py
@@ -11,7 +11,7 @@ serve: $(VENV)/installed  ## serve the example problems on port 8000
 	$(BIN)/gradebox serve --problems examples/problems.jsonl
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -28,6 +28,9 @@ openapi: $(VENV)/installed-dev
 
 benchmark: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+benchmark-scale: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/scale.py $(ARGS)
 
 install-check: $(VENV)/installed  ## install the last commit elsewhere, from a wheel and from git, and grade
 	PYTHON=$(abspath $(BIN)/python) .ci/install-check

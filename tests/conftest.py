@@ -11,6 +11,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=300, deadline
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """When tests run in parallel, all that need compose share one process, and so does each other file."""
+    for item in items:
+        box = getattr(item, "callspec", None) and item.callspec.params.get("box")
+        in_containers = "compose" in item.fixturenames or box in ("compose", "docker without either")
+        item.add_marker(pytest.mark.xdist_group("compose" if in_containers else item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def server():
     with Server(problems=[EDGE_PROBLEMS]) as running:

@@ -106,7 +106,9 @@ def test_an_unhealthy_container_is_replaced(bare):
     docker("kill", dead)
     docker("pause", stuck)
     assert all(grade.correct for grade in bare.grade(*[peaks(RIGHT)] * 8))
-    wait_for(lambda: len(now := sandboxes(bare.redis.url)) == 2 and not {dead, stuck} & set(now))
+    wait_for(
+        lambda: len(now := sandboxes(bare.redis.url, "status=running")) == 2 and not {dead, stuck} & set(now)
+    )
 
 
 def test_a_container_that_was_never_started_is_cleared_up(bare, image_without_landlock):
