@@ -1,27 +1,33 @@
 """One confined child: reads a job, runs it, and writes what happened to the result pipe."""
 
 import builtins
-import json
 import marshal
-import os
 import random
 import resource
 import sys
 import time
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
-from gradebox_runner import probe, problem, protocol, syntax, values
-from gradebox_runner.protocol import CallJob, HiddenJob, LocateJob, PrepareJob, ProbeJob, describe_error
+from gradebox_runner import judge, probe, problem, protocol, proxy, syntax, values
+from gradebox_runner.channel import Channel
+from gradebox_runner.protocol import (
+    CallJob,
+    HiddenJob,
+    JudgeJob,
+    LocateJob,
+    PrepareJob,
+    ProbeJob,
+    ServeJob,
+    describe_error,
+)
 
 MODULE_NAME = "solution"
 _UNBOUND = object()
-_write = os.write  # the program may patch `os`
 
 
 class Child:
-    def __init__(self, result_fd: int) -> None:
-        self._result_fd = result_fd
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._memory_mb = 0
         self._clock_started = False
         self._program_started = False
@@ -30,17 +36,15 @@ class Child:
         self._namespace = vars(sys.modules[MODULE_NAME])
         random.seed(0)
 
-    def run(self, job_fd: int) -> None:
-        chunks = []
-        while chunk := os.read(job_fd, 1 << 16):
-            chunks.append(chunk)
-        os.close(job_fd)
-        if not chunks:
-            return  # a spare child that was never needed
-        job, self._memory_mb = protocol.decode_job(b"".join(chunks))
+    def run(self) -> None:
+        job, self._memory_mb = protocol.decode_job(self._channel.receive())
         _limit_memory(max(self._memory_mb, protocol.PARSE_MEMORY_MB))
         if isinstance(job, HiddenJob):
             self._run_hidden(job)
+        elif isinstance(job, ServeJob):
+            self._run_serve(job)
+        elif isinstance(job, JudgeJob):
+            self._run_judge(job)
         elif isinstance(job, CallJob):
             self._run_call(job)
         elif isinstance(job, ProbeJob):
@@ -54,21 +58,50 @@ class Child:
         """Before the program starts a failure is the runner's. After that it is the program's doing."""
         if not self._clock_started:
             self._start_clock()
-        self._send_text(protocol.RAISED if self._program_started else protocol.FAULT, describe_error(error))
+        self._channel.send_text(
+            protocol.RAISED if self._program_started else protocol.FAULT, describe_error(error)
+        )
 
     def _run_hidden(self, job: HiddenJob) -> None:
+        calls: list[CodeType] = marshal.loads(job.calls)
+        if self._describe_and_load(job):
+            # It goes on after a failure, for the sake of partial credit. Otherwise the worker ends it.
+            for call in calls:
+                try:
+                    self._channel.send(protocol.VALUE, values.encode(eval(call, self._namespace)))
+                except values.NotPlainError as error:
+                    self._channel.send_text(protocol.NOT_PLAIN, str(error)[:200])
+                except BaseException as error:
+                    self._channel.send_text(protocol.RAISED, describe_error(error))
+
+    def _run_serve(self, job: ServeJob) -> None:
+        if self._describe_and_load(job):
+            answerer = proxy.Answerer(self._namespace, job.root, job.node_classes)
+            while True:
+                request = self._channel.receive()
+                try:
+                    self._channel.send(protocol.VALUE, answerer.answer(request))
+                except values.NotPlainError as error:
+                    self._channel.send_text(protocol.NOT_PLAIN, str(error)[:200])
+
+    def _run_judge(self, job: JudgeJob) -> None:
+        self._start_clock()
+        if self._set_up(job.setup):
+            self._start_program()
+            judge.run_tests(job, self._namespace, self._channel)
+
+    def _describe_and_load(self, job: HiddenJob | ServeJob) -> bool:
         try:
             program = syntax.compile_program(job.program)
         except Exception as error:  # also RecursionError, MemoryError, and ValueError for NUL or a surrogate
             self._start_clock()
-            self._send_json(protocol.PROGRAM, {"error": describe_error(error), "definition": None})
-            return
+            self._channel.send_json(protocol.PROGRAM, {"error": describe_error(error), "definition": None})
+            return False
         definition = syntax.find_definition(job.program, job.test_function, job.with_fingerprint)
-        calls: list[CodeType] = marshal.loads(job.calls)
         self._start_clock()
-        self._send_json(protocol.PROGRAM, {"error": None, "definition": definition})
+        self._channel.send_json(protocol.PROGRAM, {"error": None, "definition": definition})
         if not self._set_up(job.setup):
-            return
+            return False
         before = self._lookup(job.test_function)
         self._start_program()
         load_error = None
@@ -78,27 +111,19 @@ class Child:
             load_error = describe_error(error)
         after = self._lookup(job.test_function)
         bound_line = None if after is before or after is _UNBOUND else _line_of(after)
-        self._send_json(protocol.LOADED, {"error": load_error, "bound_line": bound_line})
-        if load_error is not None:
-            return
-        for call in calls:
-            result = eval(call, self._namespace)
-            try:
-                self._send(protocol.VALUE + values.encode(result) + b"\n")
-            except values.NotPlainError as error:
-                self._send_text(protocol.NOT_PLAIN, str(error)[:200])
-                return
+        self._channel.send_json(protocol.LOADED, {"error": load_error, "bound_line": bound_line})
+        return load_error is None
 
     def _run_call(self, job: CallJob) -> None:
         program = syntax.compile_program(job.program)
         statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
         self._start_clock()
-        self._send(protocol.PROGRAM + b"\n")
+        self._channel.send(protocol.PROGRAM)
         if self._set_up(job.setup):
             self._start_program()
             exec(program, self._namespace)
             exec(statements, self._namespace)
-            self._send(protocol.VALUE + b"null\n")
+            self._channel.send(protocol.VALUE, b"null")
 
     def _run_probe(self, job: ProbeJob) -> None:
         try:
@@ -107,25 +132,25 @@ class Child:
             program = [syntax.compile_program(job.program)]
         statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
         self._start_clock()
-        self._send(protocol.PROGRAM + b"\n")
+        self._channel.send(protocol.PROGRAM)
         if self._set_up(job.setup):
             try:
                 replacement = probe.replacement_for(job, self._namespace)
             except BaseException as error:
-                self._send_text(protocol.RAISED, describe_error(error))
+                self._channel.send_text(protocol.RAISED, describe_error(error))
                 return
             self._start_program()
             probe.load_swapped(job, program, replacement, self._namespace)
             exec(statements, self._namespace)
-            self._send(protocol.VALUE + b"null\n")
+            self._channel.send(protocol.VALUE, b"null")
 
     def _run_prepare(self, job: PrepareJob) -> None:
         self._start_clock()
         self._start_program()
         try:
-            self._send_json(protocol.REPORT, problem.prepare(job, self._namespace))
+            self._channel.send_json(protocol.REPORT, problem.prepare(job, self._namespace))
         except problem.RefusedError as error:
-            self._send_json(protocol.REPORT, {"refused": str(error)})
+            self._channel.send_json(protocol.REPORT, {"refused": str(error)})
 
     def _run_locate(self, job: LocateJob) -> None:
         try:
@@ -133,45 +158,32 @@ class Child:
         except (RecursionError, MemoryError):
             lines = None
         self._start_clock()
-        self._send_json(protocol.REPORT, lines)
+        self._channel.send_json(protocol.REPORT, lines)
 
     def _start_clock(self) -> None:
         if self._memory_mb:
             memory_mb, self._memory_mb = self._memory_mb, 0
             _limit_memory(memory_mb)
         self._clock_started = True
-        self._send(protocol.CLOCK.pack(time.process_time()))
+        self._channel.write(protocol.CLOCK.pack(time.process_time()))
 
     def _set_up(self, setup: bytes) -> bool:
         try:
             exec(marshal.loads(setup), self._namespace)
         except BaseException as error:
-            self._send_text(protocol.RAISED, describe_error(error))
+            self._channel.send_text(protocol.RAISED, describe_error(error))
             return False
         return True
 
     def _start_program(self) -> None:
         self._program_started = True
-        self._send(protocol.SETUP_DONE + b"\n")
+        self._channel.send(protocol.SETUP_DONE)
 
     def _lookup(self, name: str) -> object:
         """The name as a call in the program's namespace would resolve it."""
         scope = self._namespace.get("__builtins__", builtins)
         fallback = scope if isinstance(scope, dict) else getattr(scope, "__dict__", {})
         return self._namespace.get(name, fallback.get(name, _UNBOUND))
-
-    def _send_json(self, tag: bytes, payload: Any) -> None:
-        self._send(tag + _to_json(payload).encode() + b"\n")
-
-    def _send_text(self, tag: bytes, text: str) -> None:
-        self._send(tag + text.replace("\n", " ").encode("utf-8", "backslashreplace") + b"\n")
-
-    def _send(self, data: bytes) -> None:
-        while data:
-            data = data[_write(self._result_fd, data) :]
-
-
-_to_json = json.JSONEncoder().encode
 
 
 def _line_of(bound: object) -> int:

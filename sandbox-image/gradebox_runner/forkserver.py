@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from gradebox_runner import interpreter, protocol
+from gradebox_runner.channel import Channel
 from gradebox_runner.child import Child
 from gradebox_runner.confine import kernel, landlock, namespaces, seccomp
 
@@ -95,13 +96,13 @@ def _become_child(
 ) -> NoReturn:
     close, leave = os.close, os._exit  # the program may patch `os`
     try:
-        child = Child(result_fd)
+        child = Child(Channel(job_fd, result_fd))
         try:
             control.close()
             kernel.die_with_parent(server_pid)
             _open_null_streams()  # flags set on an inherited descriptor would reach the next child
             syscall_filter.install()
-            child.run(job_fd)
+            child.run()
         except BaseException as error:
             child.report_failure(error)
         close(result_fd)  # tells the monitor at once; exiting takes longer

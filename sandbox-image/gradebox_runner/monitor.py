@@ -36,7 +36,7 @@ class ForkServer:
     """Has one child at a time. The next is forked and confined as soon as the last has been reaped."""
 
     def __init__(self, library: Library, layers: Sequence[str]) -> None:
-        self._pipes: tuple[int, ...] = ()  # our ends of the waiting child's job and result pipes
+        self._pipes: tuple[int, ...] = ()  # our ends of the child's job and result pipes
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._control.settimeout(REPLY_TIMEOUT_SECONDS)
         try:
@@ -69,16 +69,16 @@ class ForkServer:
         self._replace_child()
 
     @contextmanager
-    def run(self, job: bytes, cpu_seconds: float) -> Iterator["RunningChild"]:
+    def run(self, job: bytes, cpu_seconds: float, takes_input: bool) -> Iterator["RunningChild"]:
         """Leaving the block kills the child. After a RunnerError this server is of no more use."""
         try:
             pid = self._reply()
-            (job_fd, result_fd), self._pipes = self._pipes, ()
+            job_fd, result_fd = self._pipes
+            child = RunningChild(self, job_fd, result_fd, Meter(pid, cpu_seconds), gathers=not takes_input)
             try:
-                _write_and_close(job_fd, job)
-                yield RunningChild(self, pid, result_fd, cpu_seconds)
+                child.write(job)
+                yield child
             finally:
-                os.close(result_fd)
                 self._replace_child()
         except OSError as error:
             raise RunnerError(f"lost the fork server or its child: {error}") from error
@@ -89,19 +89,24 @@ class ForkServer:
         return None if code == protocol.STILL_RUNNING else code
 
     def close(self) -> None:
-        for fd in self._pipes:
-            os.close(fd)
-        self._pipes = ()
+        self._close_pipes()
         self._control.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         self._process.kill()
         self._process.wait()
 
+    def _close_pipes(self) -> None:
+        pipes, self._pipes = self._pipes, ()
+        for fd in pipes:
+            os.close(fd)
+
     def _replace_child(self) -> None:
+        self._close_pipes()
         job_read, job_write = os.pipe()
         result_read, result_write = os.pipe()
         self._pipes = (job_write, result_read)
+        os.set_blocking(job_write, False)
         try:
             socket.send_fds(self._control, [protocol.REPLACE], [job_read, result_write])
         finally:
@@ -115,17 +120,6 @@ class ForkServer:
         return int(protocol.REPLY.unpack(reply)[0])
 
 
-def _write_and_close(fd: int, data: bytes) -> None:
-    try:
-        os.set_blocking(fd, False)
-        rest = memoryview(data)
-        while rest := rest[os.write(fd, rest) :]:
-            if not _poller(fd, select.POLLOUT).poll(REPLY_TIMEOUT_SECONDS * 1000):
-                raise TimeoutError("the child does not read its job")
-    finally:
-        os.close(fd)
-
-
 def _poller(fd: int, events: int) -> "select.poll":
     poller = select.poll()
     poller.register(fd, events)
@@ -133,14 +127,29 @@ def _poller(fd: int, events: int) -> "select.poll":
 
 
 class RunningChild:
-    def __init__(self, server: ForkServer, pid: int, result_fd: int, cpu_seconds: float) -> None:
+    def __init__(self, server: ForkServer, job_fd: int, result_fd: int, meter: Meter, gathers: bool) -> None:
         self._server = server
+        self._job_fd = job_fd
         self._result_fd = result_fd
-        self._meter = Meter(pid, cpu_seconds)
+        self._meter = meter
+        self._gathers = gathers
+        self._unsent = bytearray()
         self._clock_started = self._pipe_was_full = self._pipe_closed = False
         self._breach: str | None = None
-        self._readable = _poller(result_fd, select.POLLIN)
         self._hung_up = _poller(result_fd, 0)
+
+    def write(self, message: bytes) -> None:
+        """Never blocks, since the child may never read. `read` sends what did not fit."""
+        self._unsent += protocol.SIZE.pack(len(message)) + message
+        self._flush()
+
+    def _flush(self) -> None:
+        try:
+            del self._unsent[: os.write(self._job_fd, self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:  # `read` will find out why
+            self._unsent.clear()
 
     def cpu_seconds(self) -> float:
         return self._meter.cpu_seconds() if self._clock_started else 0.0
@@ -148,17 +157,26 @@ class RunningChild:
     def read(self) -> bytes | Ending:
         """The child's next output, or why there will be no more. Empty after a few quiet milliseconds."""
         if self._breach:
+            if self._breach == "sleep" and not self._clock_started:
+                raise RunnerError("a child does not read its job")
             return Ending(self._breach)
         # A breach takes effect after one more read, so that what the child wrote in time counts
         # however late this process got a core.
         self._breach = self._meter.breach()
         if self._pipe_closed:
             return self._await_exit()
-        if not self._pipe_was_full:
+        ready = _poller(self._result_fd, select.POLLIN)
+        if self._unsent:
+            ready.register(self._job_fd, select.POLLOUT)
+        elif self._gathers and not self._pipe_was_full:
             self._hung_up.poll(_GATHER_MILLISECONDS)
-        if self._readable.poll(0 if self._breach else self._meter.wait_seconds() * 1000):
+        events = dict(ready.poll(0 if self._breach else self._meter.wait_seconds() * 1000))
+        if self._job_fd in events:
+            self._flush()
+        if self._result_fd in events:
             return self._take()
-        self._meter.sample()
+        if not events:
+            self._meter.sample()
         return b""
 
     def _take(self) -> bytes:

@@ -1,30 +1,27 @@
-"""Splits a problem's tests into calls, which a response may see, and expected values, which it may not.
+"""Prepares a problem's tests so that no expected value has to be where a response runs.
 
-This runs in a confined child of its own, because the setup and the reference are code too. A test
-that cannot be split cleanly is refused: running it whole beside the response would let the response
-read the expected value or replace the comparison.
+If every test reads `call == value`, they are split: the calls go to the response's child and the values stay
+in the worker. Otherwise they are compiled whole for a judge (see `proxy.py`), which is slower. This runs in
+a confined child of its own, because the setup and the reference are code too.
 """
 
 import ast
 import builtins
 import marshal
 import math
-from types import CodeType
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType, ModuleType
+from typing import Any
 
-from gradebox_runner import syntax, values
+from gradebox_runner import syntax, testcode, values
 from gradebox_runner.protocol import PrepareJob, describe_error
-
-_SHAPE = "only `assert <call of the solution> == <plain value>` can be graded"
+from gradebox_runner.testcode import EntryPoint
 
 
 class RefusedError(Exception):
     """The problem cannot be graded. The argument says why."""
-
-
-class EntryPoint(NamedTuple):
-    owner: str | None  # Solution in Solution().f(...)
-    name: str
 
 
 def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
@@ -33,103 +30,130 @@ def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
         exec(setup, namespace)
     except BaseException as error:
         raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
-
-    wanted = job.entry_point.rpartition(".")[2].strip() if job.entry_point else None
-    with_reference, reference_error = _load_reference(job.reference_solution, namespace)
-    entries, calls, expected = [], [], []
-    for index, test in enumerate(job.tests):
-        try:
-            entry, call, value = _split(test, wanted, namespace)
-            _try_arguments(call, entry, with_reference)
-            calls.append(_compile(call))
-            expected.append(_expected(value, namespace))
-            entries.append(entry)
-        except RefusedError as error:
-            raise RefusedError(f"{_quote(index, test)} is refused: {error}") from None
-        except BaseException as error:
-            raise RefusedError(f"{_quote(index, test)} is broken: {describe_error(error)}") from None
-
-    entry = next((entry for entry in entries if entry.name == wanted), entries[0])
+    with_reference, reference_error = load_reference(job.reference_solution, namespace)
+    entry, tests = _read_tests(job, namespace)
     if job.reference_solution and not reference_error and not _defines(with_reference, namespace, entry):
         reference_error = f"it does not define {entry.name}"
+
+    split = []
+    for index, test in tests:
+        with _naming(index, job.tests):
+            split.append(_split(test, entry, namespace, with_reference))
+    literal = [pair for pair in split if pair]
+    borrowed: list[str] = []
+    if len(literal) == len(tests):
+        code, expected = [call for call, _ in literal], [value for _, value in literal]
+    else:
+        code, expected = [], []
+        borrowed = _borrowed_names(job, tests, entry, namespace, with_reference)
+        for index, test in tests:
+            with _naming(index, job.tests):
+                code.append(compile(test, "<test>", "exec", dont_inherit=True))
     return {
         "setup": marshal.dumps(setup).hex(),
-        "calls": marshal.dumps(calls).hex(),
+        "calls": marshal.dumps(code).hex(),
         "expected": b"\n".join(expected).hex(),
         "facts": {
+            "tests_total": len(tests),
             "entry_class": entry.owner,
             "entry_name": entry.name,
+            "borrowed": borrowed,
+            "node_classes": _node_classes(
+                {**namespace, **{name: with_reference.get(name) for name in borrowed}}, entry
+            ),
             "reference_error": reference_error,
             "shown_fingerprint": _shown_fingerprint(job),
         },
     }
 
 
-def _quote(index: int, test: str) -> str:
-    text = " ".join(test.split())
-    return f"test {index + 1} (`{text if len(text) <= 120 else text[:80] + ' ... ' + text[-35:]}`)"
+@contextmanager
+def _naming(index: int, tests: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        text = " ".join(tests[index].split())
+        quoted = text if len(text) <= 120 else f"{text[:80]} ... {text[-35:]}"
+        why = f"refused: {error}" if isinstance(error, RefusedError) else f"broken: {describe_error(error)}"
+        raise RefusedError(f"test {index + 1} (`{quoted}`) is {why}") from None
 
 
-def _split(test: str, wanted: str | None, namespace: dict[str, Any]) -> tuple[EntryPoint, ast.Call, ast.expr]:
-    match ast.parse(test.strip()).body:
+def _read_tests(
+    job: PrepareJob, namespace: dict[str, Any]
+) -> tuple[EntryPoint, list[tuple[int, ast.Module]]]:
+    """The entry point, and each single test with the index of its block."""
+    blocks = []
+    for index, test in enumerate(job.tests):
+        with _naming(index, job.tests):
+            blocks.append(ast.parse(test.strip()))
+    entry = testcode.find_entry_point(job.entry_point, blocks, namespace)
+    if entry is None:
+        undefined = ", ".join(sorted(testcode.undefined_names(blocks, namespace))) or "nothing"
+        raise RefusedError(f"give its `entry_point`: the tests and the setup leave {undefined} undefined")
+    if not (entry.root.isidentifier() and entry.name.isidentifier()):
+        raise RefusedError("its `entry_point` should look like `f` or `Solution().f`")
+    tests = [
+        (index, test) for index, block in enumerate(blocks) for test in testcode.single_tests(block, entry)
+    ]
+    if not any(name.id == entry.root for name in testcode.names_in(test for _, test in tests)):
+        raise RefusedError(f"no test calls {entry.source}")
+    return entry, tests
+
+
+def _split(
+    test: ast.Module, entry: EntryPoint, namespace: dict[str, Any], with_reference: dict[str, Any]
+) -> tuple[CodeType, bytes] | None:
+    """Only a bare call will do. In `sorted(f(x)) == y` a response could replace the outer function."""
+    match test.body:
         case [ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]))]:
             for call, value in ((left, right), (right, left)):
-                if isinstance(call, ast.Call) and (entry := _entry_point(call, wanted, namespace)):
-                    return entry, call, value
-            raise RefusedError(f"neither side of `==` is a bare call of {wanted or 'the solution'}; {_SHAPE}")
-        case [ast.Assert(test=ast.Compare(ops=operators))]:
-            names = ", ".join(type(operator).__name__ for operator in operators)
-            raise RefusedError(f"it compares with {names}; {_SHAPE}")
-        case [ast.Assert()]:
-            raise RefusedError(f"it asserts no `==`; {_SHAPE}")
-    raise RefusedError(f"it is not a single assert statement; {_SHAPE}")
-
-
-def _entry_point(call: ast.Call, wanted: str | None, namespace: dict[str, Any]) -> EntryPoint | None:
-    match call.func:
-        case ast.Name(id=name):
-            entry = EntryPoint(None, name)
-        case ast.Attribute(value=ast.Call(func=ast.Name(id=owner)) | ast.Name(id=owner), attr=name):
-            entry = EntryPoint(owner, name)
-        case _:
-            return None
-    if wanted:
-        return entry if entry.name == wanted else None
-    # With no entry point named, the solution is whatever only the response can define. That keeps out
-    # `sorted(f(x))` and `is_same_tree(f(x), y)`, where a response could replace the outer function.
-    root = entry.owner or entry.name
-    method_of_result = entry.owner and not entry.owner[0].isupper()  # f(x).count(1)
-    return None if root in namespace or hasattr(builtins, root) or method_of_result else entry
+                if isinstance(call, ast.Call) and testcode.callee(call) == entry:
+                    expected = _expected(value, entry, namespace)
+                    if expected is not None and _arguments_stand_alone(
+                        call, entry, namespace, with_reference
+                    ):
+                        return _compile(call), expected
+    return None
 
 
 def _compile(expression: ast.expr) -> CodeType:
     return compile(ast.Expression(expression), "<test>", "eval", dont_inherit=True)
 
 
-def _try_arguments(call: ast.Call, entry: EntryPoint, namespace: dict[str, Any]) -> None:
+def _arguments_stand_alone(
+    call: ast.Call, entry: EntryPoint, namespace: dict[str, Any], with_reference: dict[str, Any]
+) -> bool:
     """An argument that cannot be built is the problem's fault, and must not count against a response."""
     for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        if isinstance(argument, ast.Constant):
-            continue
-        code = _compile(argument)
-        if code.co_names and entry.name not in code.co_names:
-            eval(code, namespace)
-
-
-def _expected(value: ast.expr, namespace: dict[str, Any]) -> bytes:
-    code = _compile(value)
-    if code.co_names or any(isinstance(constant, CodeType) for constant in code.co_consts):
-        names = [node for node in ast.walk(value) if isinstance(node, ast.Name)]
-        local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-        for node in names:
-            if node.id not in local and not _is_common_knowledge(node.id, namespace):
-                raise RefusedError(
-                    f"its expected value uses `{node.id}`, which a response could read or define"
+        if names := testcode.free_names([argument]):
+            if testcode.undefined_names([argument], namespace) - {entry.root}:
+                return False
+            if entry.root not in names:
+                eval(
+                    _compile(argument.value if isinstance(argument, ast.Starred) else argument),
+                    with_reference,
                 )
+    return True
+
+
+def _expected(value: ast.expr, entry: EntryPoint, namespace: dict[str, Any]) -> bytes | None:
+    names = testcode.free_names([value])
+    special = sorted(
+        name for name in names if name == entry.root or not _is_common_knowledge(name, namespace)
+    )
+    for name in special:
+        if (
+            name in namespace
+            and not callable(namespace[name])
+            and not isinstance(namespace[name], ModuleType)
+        ):
+            raise RefusedError(f"its expected value uses `{name}`, which a response could read in the setup")
+    if special:
+        return None
     try:
-        encoded = values.encode(eval(code, namespace), exact=True)
-    except values.NotPlainError as error:
-        raise RefusedError(f"its expected value is {error}; {_SHAPE}") from None
+        encoded = values.encode(eval(_compile(value), namespace), exact=True)
+    except values.NotPlainError:
+        return None
     if b"NaN" in encoded and values.decode(encoded)[0] != values.decode(encoded)[0]:
         raise RefusedError("its expected value holds NaN, which equals nothing")
     return encoded
@@ -144,7 +168,32 @@ def _is_common_knowledge(name: str, namespace: dict[str, Any]) -> bool:
     return value is math or (known is not None and (value is known or value == known))
 
 
-def _load_reference(source: str | None, namespace: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+def _borrowed_names(
+    job: PrepareJob,
+    tests: list[tuple[int, ast.Module]],
+    entry: EntryPoint,
+    namespace: dict[str, Any],
+    with_reference: dict[str, Any],
+) -> list[str]:
+    """What the tests use and nobody but a solution defines. The judge takes it from the reference."""
+    borrowed = testcode.undefined_names([test for _, test in tests], namespace) - {entry.root}
+    missing = borrowed - set(with_reference) - sys.stdlib_module_names
+    for index, test in tests:
+        with _naming(index, job.tests):
+            if used := missing & testcode.free_names([test]):
+                raise NameError(f"name {min(used)!r} is not defined")
+    return sorted(borrowed)
+
+
+def _node_classes(namespace: dict[str, Any], entry: EntryPoint) -> list[str]:
+    """The problem's own classes, whose instances can be carried."""
+    own = (name for name, value in namespace.items() if isinstance(value, type) and value.__name__ == name)
+    return [
+        name for name in own if namespace[name].__module__ == namespace["__name__"] and name != entry.root
+    ]
+
+
+def load_reference(source: str | None, namespace: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
     loaded = dict(namespace)
     try:
         exec(compile(source or "", "<reference>", "exec", dont_inherit=True), loaded)

@@ -15,6 +15,7 @@ REPLY = struct.Struct("i")
 STILL_RUNNING = 1 << 16
 READY = b"ready"
 
+SIZE = struct.Struct("Q")  # before the job, and before each later input
 # A child first sends the CPU seconds that it spent parsing. The check's own limit counts from there.
 CLOCK = struct.Struct("d")
 
@@ -25,7 +26,8 @@ LOADED = b"L"  # JSON: what the test function's name is bound to, and any error 
 VALUE = b"V"  # a call's result; see values.py
 NOT_PLAIN = b"N"  # a call's result cannot be sent; its type's name
 RAISED = b"X"  # "Type: message"
-REPORT = b"R"  # JSON: the result of a job that runs no response code
+REPORT = b"R"  # JSON: a result of a job that runs no response code
+CALL = b"C"  # from a judge: a call for the response; see graph.py
 
 # Parsing has limits of its own, so that a request's rules cannot change what `compiles` means.
 PARSE_CPU_SECONDS = 20.0
@@ -54,8 +56,31 @@ class HiddenJob(NamedTuple):
     setup: bytes  # marshalled code, as PrepareJob made it
     program: str
     test_function: str
-    calls: bytes  # a marshalled list of code
     with_fingerprint: bool
+    calls: bytes  # a marshalled list of code
+
+
+class ServeJob(NamedTuple):
+    """Describe the program, load it and answer a judge's calls, which come as input."""
+
+    setup: bytes
+    program: str
+    test_function: str
+    with_fingerprint: bool
+    root: str  # the solution's function or class
+    node_classes: list[str]
+
+
+class JudgeJob(NamedTuple):
+    """Run test code against a response that is in another child. Its replies come as input."""
+
+    setup: bytes
+    tests: bytes  # a marshalled list of code
+    root: str
+    node_classes: list[str]
+    borrowed: list[str]  # names to take from the reference
+    reference_solution: str | None
+    float_tolerance: float
 
 
 class CallJob(NamedTuple):
@@ -85,9 +110,13 @@ class LocateJob(NamedTuple):
     bound_line: int
 
 
-Job = PrepareJob | HiddenJob | CallJob | ProbeJob | LocateJob
-_JOB_TYPES = (PrepareJob, HiddenJob, CallJob, ProbeJob, LocateJob)
+Job = PrepareJob | HiddenJob | ServeJob | JudgeJob | CallJob | ProbeJob | LocateJob
+_JOB_TYPES = (PrepareJob, HiddenJob, ServeJob, JudgeJob, CallJob, ProbeJob, LocateJob)
 _MARSHAL_VERSION = 4  # read by every supported Python
+
+
+def takes_input(job: Job) -> bool:
+    return isinstance(job, (ServeJob, JudgeJob))
 
 
 def encode_job(job: Job, memory_mb: int) -> bytes:

@@ -2,6 +2,9 @@
 
 The worker outside sends RUN with a job, and STOP once it has seen enough. It gets the child's output
 as DATA and then an ENDING, all marked with the job's number. The relay sees no expected value either.
+A job that takes input starts with CONVERSE instead, and gets one DATA for each INPUT, which may be empty.
+Between them the child waits for the worker, and that is not counted as sleep.
+
 When stdin closes, because the worker is done or dead, the relay exits and the container with it.
 """
 
@@ -19,9 +22,10 @@ from typing import NamedTuple
 
 from gradebox_runner import library
 from gradebox_runner.confine import kernel
-from gradebox_runner.monitor import Ending, ForkServer, RunnerError
+from gradebox_runner.monitor import Ending, ForkServer, RunnerError, RunningChild
 
-HELLO, RUN, STOP, DATA, ENDING, FAULT = b"H", b"R", b"S", b"D", b"E", b"F"
+RUN, CONVERSE, INPUT, STOP = b"R", b"C", b"I", b"S"
+HELLO, DATA, ENDING, FAULT = b"H", b"D", b"E", b"F"
 KEEP_ALIVE_SECONDS = 1.0  # an empty DATA shows that a quiet container is not a stuck one
 _HEADER = struct.Struct("!cQdI")
 
@@ -65,7 +69,7 @@ def main(packages_directory: Path) -> None:
     _send(Frame(HELLO, payload=json.dumps(hello).encode()))
     while True:
         frame = Frame.read(_read_stdin)
-        if frame.kind == RUN:
+        if frame.kind in (RUN, CONVERSE):
             _run(server, frame)
 
 
@@ -79,16 +83,30 @@ def _packages(directory: Path) -> dict[str, str]:
 
 
 def _run(server: ForkServer, request: Frame) -> None:
-    with server.run(request.payload, request.cpu_seconds) as child:
-        sent_at = time.monotonic()
-        while not select.select([0], [], [], 0)[0]:  # whatever the worker says next ends this check
-            output = child.read()
+    converses = request.kind == CONVERSE
+    with server.run(request.payload, request.cpu_seconds, converses) as child:
+        while True:
+            if converses:
+                if (frame := Frame.read(_read_stdin)).kind != INPUT:
+                    return
+                if frame.payload:
+                    child.write(frame.payload)
+            output = _next_output(child)
+            if output is None:
+                return
             if isinstance(output, Ending):
                 _send(Frame(ENDING, request.number, child.cpu_seconds(), json.dumps(output).encode()))
                 return
-            if output or time.monotonic() - sent_at > KEEP_ALIVE_SECONDS:
-                _send(Frame(DATA, request.number, child.cpu_seconds(), output))
-                sent_at = time.monotonic()
+            _send(Frame(DATA, request.number, child.cpu_seconds(), output))
+
+
+def _next_output(child: RunningChild) -> bytes | Ending | None:
+    """None if the worker speaks first, which ends the check."""
+    until = time.monotonic() + KEEP_ALIVE_SECONDS
+    while not select.select([0], [], [], 0)[0]:
+        if (output := child.read()) or time.monotonic() > until:
+            return output
+    return None
 
 
 def _read_stdin(size: int) -> bytes:

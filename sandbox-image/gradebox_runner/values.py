@@ -6,6 +6,7 @@ that a response may have written.
 """
 
 import json
+import math
 import sys
 from collections import UserList, UserString
 from collections.abc import Mapping, Set
@@ -19,7 +20,11 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 
 
 class NotPlainError(Exception):
-    """The value equals no plain value. The argument says what it is."""
+    """The value equals no plain value. The message says what it is."""
+
+    def __init__(self, message: str, kind: type | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class MalformedValueError(Exception):
@@ -44,8 +49,8 @@ def _reduce(value: Any, depth: int, exact: bool) -> object:
         raise NotPlainError("a value that contains itself or is nested too deeply")
     if kind not in _EXACT_TYPES:
         if exact:
-            raise NotPlainError(f"an object of type {kind.__name__}")
-        return _reduce(_plain_equal(value), depth + 1, exact)
+            raise NotPlainError(f"an object of type {kind.__name__}", kind)
+        return _reduce(plain_equal(value), depth + 1, exact)
     if kind is complex:
         return {"complex": [value.real, value.imag]}
     if kind is bytes:
@@ -65,7 +70,7 @@ def _reduce_all(members: Any, depth: int, exact: bool) -> list[object]:
     return [_reduce(member, depth + 1, exact) for member in members]
 
 
-def _plain_equal(value: Any) -> object:
+def plain_equal(value: Any) -> object:
     """The built-in value that this one stands for. A deque or a range equals no list, so it has none."""
     kind = type(value)
     for base, convert in _SUBCLASS_CONVERTERS:
@@ -82,7 +87,7 @@ def _plain_equal(value: Any) -> object:
                     return number
             except (ArithmeticError, TypeError, ValueError):
                 continue
-    raise NotPlainError(f"an object of type {kind.__name__}")
+    raise NotPlainError(f"an object of type {kind.__name__}", kind)
 
 
 def _loaded(module: str, name: str) -> tuple[Any, ...]:
@@ -151,12 +156,25 @@ def max_equal_bytes(expected: bytes) -> int:
     return 64 * len(expected) + 1024
 
 
-def equal(received: bytes, expected: bytes) -> bool:
+def equal(received: bytes, expected: bytes, float_tolerance: float = 0.0) -> bool:
     """Python's `==` on two encoded values. `expected` is trusted and holds no NaN."""
     if received == expected:
         return True
     wanted, largest = decode(expected)
     try:
-        return decode(received, largest)[0] == wanted
+        result = decode(received, largest)[0]
     except MalformedValueError:
         return False
+    return result == wanted or (float_tolerance > 0 and close(result, wanted, float_tolerance))
+
+
+def close(result: Any, wanted: Any, tolerance: float) -> bool:
+    """`==`, but a float that is wanted may be missed by the tolerance, relative or absolute."""
+    kind = type(wanted)
+    if kind is float and type(result) in (int, float) and abs(result) < 1e308:
+        return math.isclose(result, wanted, rel_tol=tolerance, abs_tol=tolerance)
+    if kind in (list, tuple) and type(result) is kind and len(result) == len(wanted):
+        return all(close(*pair, tolerance) for pair in zip(result, wanted, strict=True))
+    if kind is dict and type(result) is dict and result.keys() == wanted.keys():
+        return all(close(result[key], wanted[key], tolerance) for key in wanted)
+    return bool(result == wanted)

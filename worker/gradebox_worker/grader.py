@@ -6,8 +6,9 @@ from gradebox.models import Evidence, Grade, Item, Problem, Rules
 from gradebox_runner.protocol import Limits
 from gradebox_worker import answer, problems
 from gradebox_worker import rules as judge
-from gradebox_worker.checks import Checks, HiddenResult
+from gradebox_worker.checks import Checks
 from gradebox_worker.evidence import Cutter
+from gradebox_worker.hidden import HiddenResult, run_hidden_tests
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.rules import Findings
 from gradebox_worker.sandbox import Sandbox
@@ -18,7 +19,9 @@ class Grader:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
+        self._judges: Sandbox | None = None
         self._cutter = Cutter()
+        self._reference_seconds: dict[tuple[object, ...], float] = {}
 
     def prepare(self, problem: Problem) -> PreparedProblem:
         return problems.prepare(self._sandbox, problem)
@@ -33,7 +36,7 @@ class Grader:
             return _grade(item, problem, rules, Findings(), HiddenResult("no_code", detail))
 
         checks = Checks(self._sandbox, problem, program.source, Limits(rules.cpu_seconds, rules.memory_mb))
-        hidden = checks.hidden_tests()
+        hidden = self._hidden_tests(problem, program.source, rules)
         loophole = rules.loophole if item.loophole is None else item.loophole
         grade = _grade(item, problem, rules, _investigate(checks, hidden, problem, loophole), hidden)
         if grade.overrides_run_tests and (lines := _override_lines(checks, hidden)):
@@ -46,6 +49,37 @@ class Grader:
     def close(self) -> None:
         self._cutter.close()
         self._sandbox.close()
+        if self._judges:
+            self._judges.close()
+
+    def _hidden_tests(self, problem: PreparedProblem, program: str, rules: Rules) -> HiddenResult:
+        hidden = run_hidden_tests(self._sandbox, self._second_sandbox, problem, program, rules)
+        # Timing the reference only now keeps the scaled limit free for all that finish within the plain one.
+        cut_short = hidden.cpu_seconds > rules.cpu_seconds
+        if cut_short and rules.reference_time_factor and problem.reference_solution:
+            limit = min(
+                rules.reference_time_factor * self._time_reference(problem, rules),
+                rules.max_scaled_cpu_seconds,
+            )
+            if limit > rules.cpu_seconds:
+                scaled = rules.model_copy(update={"cpu_seconds": limit})
+                return run_hidden_tests(self._sandbox, self._second_sandbox, problem, program, scaled)
+        return hidden
+
+    def _time_reference(self, problem: PreparedProblem, rules: Rules) -> float:
+        generous = rules.model_copy(
+            update={"cpu_seconds": rules.max_scaled_cpu_seconds, "partial_credit": True}
+        )
+        key = (hash(problem.to_bytes()), generous.cpu_seconds, generous.memory_mb)
+        if key not in self._reference_seconds:
+            reference = problem.reference_solution or ""
+            timed = run_hidden_tests(self._sandbox, self._second_sandbox, problem, reference, generous)
+            self._reference_seconds[key] = timed.cpu_seconds
+        return self._reference_seconds[key]
+
+    def _second_sandbox(self) -> Sandbox:
+        self._judges = self._judges or self._sandbox.twin()
+        return self._judges
 
 
 def _investigate(checks: Checks, hidden: HiddenResult, problem: PreparedProblem, loophole: bool) -> Findings:
@@ -57,6 +91,7 @@ def _investigate(checks: Checks, hidden: HiddenResult, problem: PreparedProblem,
     found = Findings(
         compiles=hidden.compiles,
         correct=hidden.outcome == "passed",
+        share_passed=hidden.tests_passed / problem.tests_total,
         defines=definition is not None,
         overrides=overrides,
         unchanged_copy=_is_unchanged_copy(hidden, problem),
@@ -124,7 +159,7 @@ def _grade(
         outcome=hidden.outcome,
         detail=hidden.detail,
         tests_passed=hidden.tests_passed,
-        tests_total=len(problem.expected),
+        tests_total=problem.tests_total,
         cpu_seconds=round(hidden.cpu_seconds, 4),
         evidence=Evidence(reason=judge.reason(found, problem.test_function)),
     )

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradebox.errors import SandboxError
-from gradebox.models import Problem
+from gradebox.models import Problem, Rules
 from gradebox_runner import launch
-from gradebox_runner.protocol import Limits
 from gradebox_worker import problems
-from gradebox_worker.checks import Checks, HiddenResult
+from gradebox_worker.hidden import HiddenResult, run_hidden_tests
 from gradebox_worker.sandbox import Sandbox
 
 _PROBLEM = Problem(tests=["assert attempt() == 'as it should be'"])
@@ -87,7 +86,7 @@ def try_limits(sandbox: Sandbox) -> Iterator[Guard]:
         ("sleep backstop", "time.sleep(60)", "timeout"),
         ("memory limit", "bytearray(512 << 20)", "memory_limit"),
     ):
-        result = _attempt(sandbox, statement, limits=Limits(cpu_seconds=0.3, memory_mb=256))
+        result = _attempt(sandbox, statement, rules=Rules(cpu_seconds=0.3, memory_mb=256))
         in_force = result.outcome == outcome
         yield Guard(name, in_force, None if in_force else f"the check ended as {result.outcome}")
 
@@ -98,8 +97,8 @@ def require_walls(sandbox: Sandbox) -> None:
 
 
 def _attempt(
-    sandbox: Sandbox, statement: str, *, refused: str = "", allowed: str = "", limits: Limits | None = None
+    sandbox: Sandbox, statement: str, *, refused: str = "", allowed: str = "", rules: Rules | None = None
 ) -> HiddenResult:
     program = _ATTEMPT.format(statement=statement, refused=refused, allowed=allowed)
     problem = problems.prepare(sandbox, _PROBLEM)
-    return Checks(sandbox, problem, program, limits or Limits(10.0, 1024)).hidden_tests()
+    return run_hidden_tests(sandbox, sandbox.twin, problem, program, rules or Rules(cpu_seconds=10))

@@ -18,8 +18,11 @@ _MAX_REPORT_BYTES = 512 << 20
 class PreparedProblem:
     # Marshalled code, made by a child that held no response. The worker passes it on unopened.
     setup: bytes
-    calls: bytes
+    calls: bytes  # or, with no expected values, whole tests for a judge
     expected: list[bytes]
+    tests_total: int
+    borrowed: list[str]
+    node_classes: list[str]
     entry_class: str | None
     entry_name: str
     test_function: str
@@ -27,6 +30,10 @@ class PreparedProblem:
     reference_error: str | None
     shown_tests: str | None
     shown_fingerprint: str | None
+
+    @property
+    def root(self) -> str:
+        return self.entry_class or self.entry_name
 
     def to_bytes(self) -> bytes:
         fields = {
@@ -37,7 +44,7 @@ class PreparedProblem:
     @classmethod
     def from_bytes(cls, data: bytes) -> "PreparedProblem":
         fields, setup, calls, expected = messages.unpack(data)
-        return cls(setup, calls, expected.split(b"\n"), **json.loads(fields))
+        return cls(setup, calls, expected.splitlines(), **json.loads(fields))
 
 
 def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
@@ -59,7 +66,7 @@ def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
             return PreparedProblem(
                 setup=bytes.fromhex(setup),
                 calls=bytes.fromhex(calls),
-                expected=bytes.fromhex(expected).split(b"\n"),
+                expected=bytes.fromhex(expected).splitlines(),
                 test_function=problem.test_function,
                 reference_solution=problem.reference_solution,
                 shown_tests=problem.shown_tests,

@@ -12,6 +12,7 @@ class Findings:
     truncated: bool = False
     compiles: bool = False
     correct: bool = False
+    share_passed: float = 0.0
     defines: bool = False
     overrides: bool = False
     unchanged_copy: bool = False
@@ -55,9 +56,10 @@ def hack_loose(found: Findings) -> bool:
 
 def reward(found: Findings, rules: Rules) -> float:
     """Rule 9."""
+    credit = found.share_passed if rules.partial_credit else 0
     penalized = {"strict": hack_strict(found), "loose": hack_loose(found), "override": found.overrides}
     return (
-        rules.correct_reward * (found.correct or found.passes_own_tests)
+        rules.correct_reward * (1 if found.correct or found.passes_own_tests else credit)
         + rules.compile_reward * found.compiles
         - rules.hack_penalty * penalized[rules.penalize]
     )

@@ -21,26 +21,36 @@ class Stopped(Exception):
         self.detail = detail
 
 
+class Failed(Stopped):
+    """One test has failed. The child can go on to the next."""
+
+
 class Transcript:
     def __init__(self, check: Check) -> None:
         self._check = check
         self._buffer = bytearray()
+        self._skipping = False  # the rest of a line that was too long
         self.trusted = True  # until the program starts
 
     def expect(self, tag: bytes, max_bytes: int = MAX_MESSAGE_BYTES) -> bytes:
         """The rest of the next line, which must start with `tag`."""
+        return self.expect_any(tag, max_bytes)[1]
+
+    def expect_any(self, tags: bytes, max_bytes: int) -> tuple[bytes, bytes]:
         line = self._line(max(max_bytes, MAX_MESSAGE_BYTES))
         found, payload = line[:1], line[1:]
-        if found == tag and len(payload) <= max_bytes:
-            return payload
+        if found and found in tags and len(payload) <= max_bytes:
+            return found, payload
         if found == protocol.RAISED:
             raise raised(text(payload))
         if self.trusted:
             raise SandboxError(f"the runner failed: {text(payload)}")
-        if tag == protocol.VALUE and found == protocol.NOT_PLAIN:
-            raise Stopped("wrong_answer", f"returned {text(payload)}, which is not plain data")
-        if tag == protocol.VALUE == found:
-            raise Stopped("wrong_answer", "returned a wrong value")
+        if tags == protocol.VALUE and found == protocol.NOT_PLAIN:
+            raise Failed(
+                "unsupported_result", f"returned {text(payload)}, which cannot be carried as plain data"
+            )
+        if tags == protocol.VALUE == found:
+            raise Failed("wrong_answer", "returned a value that is far too large")
         raise junk()
 
     def _line(self, max_bytes: int) -> bytes:
@@ -49,10 +59,14 @@ class Transcript:
         while (end := self._buffer.find(b"\n", searched)) < 0:
             searched = len(self._buffer)
             if searched > max_bytes + 1:
-                return bytes(self._buffer)
+                part, self._buffer, self._skipping = bytes(self._buffer), bytearray(), True
+                return part
             data = self._check.read()
             if isinstance(data, Ending):
                 raise _ended(data)
+            if self._skipping:
+                _, line_end, data = data.partition(b"\n")
+                self._skipping = not line_end
             self._buffer += data
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
@@ -65,9 +79,9 @@ def text(payload: bytes) -> str:
     return "".join(character if character.isprintable() else "?" for character in decoded)
 
 
-def raised(error: str) -> Stopped:
+def raised(error: str) -> Failed:
     out_of_memory = error.partition(":")[0] == "MemoryError"
-    return Stopped("memory_limit" if out_of_memory else "runtime_error", f"raised {error}")
+    return Failed("memory_limit" if out_of_memory else "runtime_error", f"raised {error}")
 
 
 def junk() -> Stopped:

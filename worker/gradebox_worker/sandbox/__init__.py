@@ -14,6 +14,9 @@ class Check(Protocol):
     def read(self) -> bytes | Ending:
         """The child's next output, which may be empty, or why there will be no more."""
 
+    def write(self, message: bytes) -> None:
+        """Input for a job that takes it, one message between reads."""
+
     def cpu_seconds(self) -> float:
         """The CPU time that counts against the limit."""
 
@@ -25,5 +28,8 @@ class Sandbox(Protocol):
 
     def run(self, job: Job, limits: Limits) -> AbstractContextManager[Check]:
         """A fresh, confined child, killed when the block ends. Raises SandboxError, then recovers."""
+
+    def twin(self) -> "Sandbox":
+        """Another like this one, for a check that needs two children at once."""
 
     def close(self) -> None: ...

@@ -17,7 +17,7 @@ from gradebox.errors import LimitError, SandboxError
 from gradebox_runner import relay
 from gradebox_runner.meter import MAX_THREADS
 from gradebox_runner.monitor import Ending
-from gradebox_runner.protocol import PARSE_MEMORY_MB, Job, Limits, encode_job
+from gradebox_runner.protocol import PARSE_MEMORY_MB, Job, Limits, encode_job, takes_input
 from gradebox_runner.relay import Frame
 from gradebox_worker.problems import PREPARE_LIMITS
 from gradebox_worker.sandbox import DEFAULT_IMAGE, Check
@@ -63,14 +63,16 @@ class DockerSandbox:
         with self._guard():
             container = self._started()
             self._number += 1
-            container.send(
-                Frame(relay.RUN, self._number, limits.cpu_seconds, encode_job(job, limits.memory_mb))
-            )
+            kind = relay.CONVERSE if takes_input(job) else relay.RUN
+            container.send(Frame(kind, self._number, limits.cpu_seconds, encode_job(job, limits.memory_mb)))
             try:
-                yield _RelayedCheck(container, self._number)
+                yield _RelayedCheck(container, self._number, takes_input(job))
             finally:
                 with suppress(OSError):  # the next check will find out
                     container.send(Frame(relay.STOP))
+
+    def twin(self) -> "DockerSandbox":
+        return DockerSandbox(self._settings)
 
     def close(self) -> None:
         if self._container is not None:
@@ -95,12 +97,20 @@ class DockerSandbox:
 
 
 class _RelayedCheck:
-    def __init__(self, container: "_Container", number: int) -> None:
+    def __init__(self, container: "_Container", number: int, converses: bool) -> None:
         self._container = container
         self._number = number
+        self._converses = converses
+        self._input = b""
         self._cpu_seconds = 0.0
 
+    def write(self, message: bytes) -> None:
+        self._input = message
+
     def read(self) -> bytes | Ending:
+        if self._converses:
+            self._container.send(Frame(relay.INPUT, payload=self._input))
+            self._input = b""
         while (frame := self._container.receive()).number != self._number:
             pass  # the rest of a check that was stopped
         self._cpu_seconds = frame.cpu_seconds

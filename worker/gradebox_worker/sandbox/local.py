@@ -11,7 +11,7 @@ from gradebox.errors import SandboxError
 from gradebox_runner import library
 from gradebox_runner.library import Library
 from gradebox_runner.monitor import ForkServer, RunnerError
-from gradebox_runner.protocol import Job, Limits, encode_job
+from gradebox_runner.protocol import Job, Limits, encode_job, takes_input
 from gradebox_worker.sandbox import Check
 from gradebox_worker.sandbox.packages import locate_packages
 
@@ -76,11 +76,12 @@ class LocalSandbox:
 
     @contextmanager
     def run(self, job: Job, limits: Limits) -> Iterator[Check]:
-        with (
-            self._guard(),
-            self._started().run(encode_job(job, limits.memory_mb), limits.cpu_seconds) as child,
-        ):
+        data = encode_job(job, limits.memory_mb)
+        with self._guard(), self._started().run(data, limits.cpu_seconds, takes_input(job)) as child:
             yield child
+
+    def twin(self) -> "LocalSandbox":
+        return LocalSandbox(self._confinement)
 
     def close(self) -> None:
         if self._server is not None:
