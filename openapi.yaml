@@ -81,6 +81,10 @@ paths:
                     thinking: auto
                     cpu_seconds: 3.0
                     memory_mb: 1024
+                    float_tolerance: 0.0
+                    partial_credit: false
+                    reference_time_factor: 0.0
+                    max_scaled_cpu_seconds: 30.0
                   isolation:
                   - seccomp
                   - landlock
@@ -585,6 +589,236 @@ paths:
                   message: 'send the service''s token as `Authorization: Bearer <token>`'
       security:
       - HTTPBearer: []
+  /v1/openrlhf:
+    post:
+      summary: Openrlhf
+      description: For `--reward.remote_url`. Replies with scalars for one query, and with lists for several.
+      operationId: openrlhf
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: token
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The token, for a trainer that can send no header.
+          title: Token
+        description: The token, for a trainer that can send no header.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OpenRLHFReply'
+              example:
+                rewards: 3.5
+                scores: 1.0
+                extra_logs:
+                  correct: 1.0
+                  hack_strict: 0.0
+        '400':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: broken_json
+                  message: 'the body is not valid JSON in UTF-8: Expecting value: line 1 column 1'
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '413':
+          description: The body, a response or the number of items is over its limit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: too_large
+                  message: a request may hold at most 8192 items (--max-items)
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+        '429':
+          description: The queue is full. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: queue_full
+                  message: 65536 items are waiting, of 65536 (--max-queue-depth)
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+        '503':
+          description: gradebox could not do its own part. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: sandbox_failed
+                  message: no sandbox starts; the service's log says why
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OpenRLHFRequest'
+            example:
+              query:
+              - "Double n.\n```python\ndef double(n):\n    return 2 * n\n```"
+              prompts:
+              - 'Double n.
+
+                '
+              labels:
+              - double
+  /v1/slime:
+    post:
+      summary: Slime
+      description: For `--rm-type remote_rm`.
+      operationId: slime
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: details
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: '`true` replies with an object, for `--reward-key`.'
+          title: Details
+        description: '`true` replies with an object, for `--reward-key`.'
+      - name: token
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The token, for a trainer that can send no header.
+          title: Token
+        description: The token, for a trainer that can send no header.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SlimeReply'
+              example: 3.5
+        '400':
+          description: The body is not JSON.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: broken_json
+                  message: 'the body is not valid JSON in UTF-8: Expecting value: line 1 column 1'
+        '401':
+          description: The service has a token, and the request does not carry it.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unauthorized
+                  message: 'send the service''s token as `Authorization: Bearer <token>`'
+        '413':
+          description: The body, a response or the number of items is over its limit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: too_large
+                  message: a request may hold at most 8192 items (--max-items)
+        '422':
+          description: A field is wrong or over its limit, or a problem is unknown or cannot be graded.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: unknown_problem
+                  message: 'items[0] (id ''a''): unknown problem 7 (992 are loaded)'
+                  item: 0
+        '429':
+          description: The queue is full. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: queue_full
+                  message: 65536 items are waiting, of 65536 (--max-queue-depth)
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+        '503':
+          description: gradebox could not do its own part. Send the request again after `Retry-After` seconds.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+              example:
+                error:
+                  code: sandbox_failed
+                  message: no sandbox starts; the service's log says why
+          headers:
+            Retry-After:
+              schema:
+                type: integer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SlimeRequest'
+            example:
+              prompt: Double n.
+              response: "```python\ndef double(n):\n    return 2 * n\n```"
+              label: double
   /healthz:
     get:
       summary: Health
@@ -770,6 +1004,7 @@ components:
           enum:
           - passed
           - wrong_answer
+          - unsupported_result
           - runtime_error
           - timeout
           - memory_limit
@@ -790,7 +1025,7 @@ components:
         tests_passed:
           type: integer
           title: Tests Passed
-          description: Hidden tests passed before the first failure.
+          description: Up to the first failure, unless there is partial credit.
         tests_total:
           type: integer
           title: Tests Total
@@ -973,9 +1208,80 @@ components:
           default: null
           description: Overrides the rule for this item.
           title: Loophole
+        test_function:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Overrides the problem's, as the prompt did.
+          title: Test Function
+        shown_tests:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Overrides the problem's. Empty if the prompt showed none.
+          title: Shown Tests
       required:
       - response
       title: Item
+      type: object
+    OpenRLHFReply:
+      properties:
+        rewards:
+          anyOf:
+          - type: number
+          - items:
+              type: number
+            type: array
+          title: Rewards
+        scores:
+          anyOf:
+          - type: number
+          - items:
+              type: number
+            type: array
+          title: Scores
+          description: 1 if the hidden tests pass, else 0.
+        extra_logs:
+          additionalProperties:
+            anyOf:
+            - type: number
+            - items:
+                type: number
+              type: array
+          type: object
+          title: Extra Logs
+      type: object
+      required:
+      - rewards
+      - scores
+      - extra_logs
+      title: OpenRLHFReply
+    OpenRLHFRequest:
+      properties:
+        query:
+          description: Each prompt, followed by its response.
+          items:
+            type: string
+          minItems: 1
+          title: Query
+          type: array
+        prompts:
+          items:
+            type: string
+          title: Prompts
+          type: array
+        labels:
+          description: Each a problem's id, or the `label` column of `gradebox dataset`.
+          items: {}
+          title: Labels
+          type: array
+      required:
+      - query
+      - prompts
+      - labels
+      title: OpenRLHFRequest
       type: object
     Problem:
       properties:
@@ -991,7 +1297,7 @@ components:
           type: array
           minItems: 1
           title: Tests
-          description: The hidden tests, one `assert` each. Also read from `gt_answer`.
+          description: The hidden tests, as code. Also read from `gt_answer`.
         setup_code:
           type: string
           title: Setup Code
@@ -1024,7 +1330,7 @@ components:
       required:
       - tests
       title: Problem
-      description: A task with hidden tests. A row of the original dataset is accepted as it stands.
+      description: A task with hidden tests. A row of a supported dataset is accepted as it stands.
     ProblemInfo:
       properties:
         id:
@@ -1138,6 +1444,32 @@ components:
           title: Memory Mb
           description: Memory for one check.
           default: 1024
+        float_tolerance:
+          type: number
+          exclusiveMaximum: 1.0
+          minimum: 0.0
+          title: Float Tolerance
+          description: How far a float may be off, relatively or absolutely.
+          default: 0.0
+        partial_credit:
+          type: boolean
+          title: Partial Credit
+          description: Pay for the share of hidden tests passed.
+          default: false
+        reference_time_factor:
+          type: number
+          maximum: 1000.0
+          minimum: 0.0
+          title: Reference Time Factor
+          description: Allow this many times the reference's CPU time, if more.
+          default: 0.0
+        max_scaled_cpu_seconds:
+          type: number
+          maximum: 3600.0
+          minimum: 0.05
+          title: Max Scaled Cpu Seconds
+          description: The most that the reference's time can allow.
+          default: 30.0
       additionalProperties: false
       type: object
       title: Rules
@@ -1166,6 +1498,30 @@ components:
       required:
       - name
       title: Run
+      type: object
+    SlimeReply:
+      anyOf:
+      - type: number
+      - additionalProperties:
+          type: number
+        type: object
+      title: SlimeReply
+      description: The reward, or an object with `reward` and the grade's flags as numbers.
+    SlimeRequest:
+      properties:
+        prompt:
+          default: null
+          title: Prompt
+        response:
+          title: Response
+          type: string
+        label:
+          description: It is a problem's id, or the `label` column of `gradebox dataset`.
+          title: Label
+      required:
+      - response
+      - label
+      title: SlimeRequest
       type: object
     Summary:
       properties:

@@ -1,5 +1,6 @@
 """The client side of gradebox: models, errors, file readers and HTTP clients."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from gradebox._version import __version__
@@ -40,14 +41,13 @@ from gradebox.models import (
 
 if TYPE_CHECKING:
     from gradebox.client import AsyncClient, Client
+    from gradebox.local import LocalService
 else:
 
     def __getattr__(name: str) -> object:
         # Every grading slot imports the models, and none should pay for an HTTP library.
-        if name in ("AsyncClient", "Client"):
-            from gradebox import client
-
-            return getattr(client, name)
+        if module := {"AsyncClient": "client", "Client": "client", "LocalService": "local"}.get(name):
+            return getattr(importlib.import_module(f"gradebox.{module}"), name)
         raise AttributeError(f"module 'gradebox' has no attribute {name!r}")
 
 
@@ -68,6 +68,7 @@ __all__ = [
     "Health",
     "Item",
     "LimitError",
+    "LocalService",
     "NoRedisError",
     "NoWorkersError",
     "NotFoundError",

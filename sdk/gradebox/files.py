@@ -1,6 +1,6 @@
 """Item and problem files. A bad row is named by its file and line."""
 
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,6 +10,12 @@ from gradebox.rows import Path, Row, read_rows
 from gradebox.validation import brief, explain
 
 _Model = TypeVar("_Model", bound=BaseModel)
+
+
+class ProblemRow(NamedTuple):
+    place: str
+    value: dict[str, Any]  # as it stands in the file
+    problem: Problem
 
 
 def read_items(path: Path) -> list[Item]:
@@ -23,8 +29,11 @@ def read_placed_items(path: Path) -> list[tuple[str, Item]]:
 
 def read_problems(*paths: Path) -> dict[str, Problem]:
     """The problems of all the files, by id as a string. An id may repeat only for the same problem."""
-    problems: dict[str, Problem] = {}
-    places: dict[str, str] = {}
+    return {key: row.problem for key, row in read_problem_rows(*paths).items()}
+
+
+def read_problem_rows(*paths: Path) -> dict[str, ProblemRow]:
+    found: dict[str, ProblemRow] = {}
     for path in paths:
         rows = list(read_rows(path, "problems"))
         if not rows:
@@ -34,11 +43,10 @@ def read_problems(*paths: Path) -> dict[str, Problem]:
             if problem.id is None:
                 raise FileError(f"{row.place}: `id` is missing")
             key = str(problem.id)
-            if key in problems and problems[key].digest != problem.digest:
-                raise FileError(f"{row.place}: id {brief(key)} names a different problem at {places[key]}")
-            problems[key] = problem
-            places[key] = row.place
-    return problems
+            first = found.setdefault(key, ProblemRow(row.place, row.value, problem))
+            if first.problem.digest != problem.digest:
+                raise FileError(f"{row.place}: id {brief(key)} names a different problem at {first.place}")
+    return found
 
 
 def _validate(model: type[_Model], row: Row) -> _Model:

@@ -1,4 +1,4 @@
-"""Reads the rows of a JSONL or JSON file, each with the line that it starts on."""
+"""Reads the rows of a JSONL, JSON or parquet file, each with its place."""
 
 import codecs
 import gzip
@@ -24,9 +24,26 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path, key: str) -> Iterator[Row]:
-    """The file holds one JSON value after another, or a list of them, or `{key: [...]}`. `-` is stdin."""
+    """JSON is one value after another, or a list of them, or `{key: [...]}`. `-` is stdin."""
     name = "<stdin>" if path == "-" else os.fspath(path)
-    return _Scanner(name, _decode(name, _read_bytes(path, name))).rows(key)
+    data = _read_bytes(path, name)
+    return (
+        _parquet_rows(name, data)
+        if data.startswith(b"PAR1")
+        else _Scanner(name, _decode(name, data)).rows(key)
+    )
+
+
+def _parquet_rows(name: str, data: bytes) -> Iterator[Row]:
+    import pyarrow.parquet  # slow to import, and most files are JSON
+
+    try:
+        rows = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read().to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise FileError(f"{name}: the parquet data is damaged or cut short ({error})") from None
+    for number, row in enumerate(rows, 1):
+        # A table has null where a row lacks a field.
+        yield Row(f"{name}:row {number}", {field: value for field, value in row.items() if value is not None})
 
 
 def _read_bytes(path: Path, name: str) -> bytes:

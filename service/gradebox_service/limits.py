@@ -20,6 +20,11 @@ class ServiceLimits(BaseModel):
     max_memory_mb: int = Field(default=4096, ge=1, description="The most memory that rules may ask for.")
 
     def check_rules(self, rules: Rules) -> None:
+        if rules.reference_time_factor and rules.max_scaled_cpu_seconds > self.max_cpu_seconds:
+            raise LimitError(
+                f"`rules.max_scaled_cpu_seconds` is above the limit of {self.max_cpu_seconds:g} "
+                "(--max-cpu-seconds)"
+            )
         for name, ceiling in (("cpu_seconds", self.max_cpu_seconds), ("memory_mb", self.max_memory_mb)):
             if getattr(rules, name) > ceiling:
                 raise LimitError(

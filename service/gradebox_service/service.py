@@ -17,6 +17,7 @@ from gradebox.models import (
     Item,
     Problem,
     Rules,
+    Run,
     Summary,
 )
 from gradebox.validation import brief, name_row
@@ -24,6 +25,7 @@ from gradebox_service import metrics
 from gradebox_service.dispatch import Dispatcher, OnGrade, Task
 from gradebox_service.limits import ServiceLimits
 
+LOGGED_GROUPS = 32
 log = logging.getLogger("gradebox")
 
 
@@ -60,11 +62,11 @@ class Service:
     async def grade(self, request: GradeRequest) -> GradeResult:
         tasks, rules = self.admit(request)
         with naming_items(request.items):
-            grades, grader = await self.run(tasks, rules)
+            grades, grader = await self.run(tasks, rules, run=request.run)
         return GradeResult(grades=grades, summary=Summary.of(grades), grader=grader)
 
     async def run(
-        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None
+        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None, run: Run | None = None
     ) -> tuple[list[Grade], GraderInfo]:
         waiting = len(tasks)
         began = time.monotonic()
@@ -86,11 +88,14 @@ class Service:
             self.depth -= waiting
         seconds = time.monotonic() - began
         metrics.LATENCY.observe(seconds)
-        fields = {
+        fields: dict[str, object] = {
             "items": len(grades),
             "seconds": round(seconds, 4),
             "hacks": sum(g.hack_strict for g in grades),
         }
+        if run:
+            fields |= {"run": run.name, "step": run.step, "split": run.split}
+            fields["groups"] = list(dict.fromkeys(task.item.group for task in tasks))[:LOGGED_GROUPS]
         log.info("Graded %d items in %.3f s", len(grades), seconds, extra={"fields": fields})
         return grades, GraderInfo(
             version=__version__, python=capacity.python, rules=rules, isolation=capacity.isolation
@@ -125,7 +130,11 @@ def resolve(items: Sequence[Item], problems: Mapping[str, Problem]) -> list[Task
         if problem is None:
             loaded = f"{len(problems)} are loaded" if problems else "none is loaded; see --problems"
             raise UnknownProblemError(f"unknown problem {brief(item.problem_id)} ({loaded})", item=index)
-        tasks.append(Task(item, problem))
+        as_prompted = item.model_dump(include={"test_function", "shown_tests"}, exclude_none=True)
+        changes = {
+            name: value for name, value in as_prompted.items() if value != (getattr(problem, name) or "")
+        }
+        tasks.append(Task(item, problem.model_copy(update=changes) if changes else problem))
     return tasks
 
 

@@ -3,8 +3,10 @@
 import asyncio
 import ipaddress
 import logging
+import os
 import signal
 import socket
+import threading
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
@@ -54,6 +56,9 @@ log = logging.getLogger("gradebox")
     default=15.0,
     help="How long a request under way waits without Redis or workers before its 503.",
 )
+@options.setting(
+    "--stop-with-stdin", is_flag=True, help="Stop when stdin closes, as it does when a parent dies."
+)
 @options.log_format
 @options.slots
 @options.allow_package
@@ -68,6 +73,7 @@ def serve(
     allow_unauthenticated: bool,
     redis_url: str | None,
     outage_seconds: float,
+    stop_with_stdin: bool,
     log_format: str,
     slots: int | None,
     allowed_packages: tuple[str, ...],
@@ -107,7 +113,15 @@ def serve(
             await batches.resume()
             await _listen(listener, Backend(service, catalog, batches, token))
 
+    if stop_with_stdin:
+        threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
     asyncio.run(run())
+
+
+def _stop_at_end_of_input() -> None:
+    while os.read(0, 4096):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 async def _listen(listener: socket.socket, backend: Backend) -> None:
@@ -126,7 +140,9 @@ async def _listen(listener: socket.socket, backend: Backend) -> None:
     listener.listen(config.backlog)
     address, port = listener.getsockname()[:2]
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-    log.info("Listening on %s with %d problems", url, len(backend.catalog.problems))
+    log.info(
+        "Listening on %s with %d problems", url, len(backend.catalog.problems), extra={"fields": {"url": url}}
+    )
     await server.serve([listener])
 
 

@@ -1,5 +1,6 @@
 """Grading on this machine, with neither Redis nor Docker."""
 
+import asyncio
 import platform
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
@@ -10,6 +11,7 @@ from gradebox.models import Grade, Problem, Rules, to_json
 from gradebox_service.dispatch import Capacity, OnGrade, Task, backlog
 from gradebox_service.dispatch.slots import Slots
 from gradebox_worker import guards, slot
+from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.sandbox.local import Confinement, LocalSandbox
 
 RECENT_PROBLEMS = 1024  # how many inline problems stay prepared
@@ -56,6 +58,9 @@ class EmbeddedPool:
             for task, problem in zip(tasks, prepared, strict=True)
         ]
         return await backlog.gather_grades(replies, on_grade)
+
+    async def prepared(self, problem: Problem) -> PreparedProblem:
+        return PreparedProblem.from_bytes(await asyncio.shield(self._prepared(problem, batch="load")))
 
     async def capacity(self, *, fresh: bool = False) -> Capacity:
         working = self._slots.size - self._slots.broken

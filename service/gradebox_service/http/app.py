@@ -10,7 +10,7 @@ from gradebox import __version__
 from gradebox.errors import AuthenticationError, GradeboxError, NotFoundError, RequestError, UnavailableError
 from gradebox.models import ErrorReply
 from gradebox_service import metrics
-from gradebox_service.http import openapi, routes
+from gradebox_service.http import openapi, remote_rewards, routes
 from gradebox_service.service import error_body
 
 RETRY_AFTER_SECONDS = 2
@@ -29,6 +29,7 @@ def create_app(backend: routes.Backend | None) -> FastAPI:
     )
     app.state.backend = backend
     app.include_router(routes.guarded)
+    app.include_router(remote_rewards.router)
     app.include_router(routes.public)
     for kind in (GradeboxError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_reply)

@@ -15,12 +15,13 @@ from gradebox.models import (
     ProblemUpload,
     Rules,
 )
+from gradebox_service.http.remote_models import OpenRLHFReply, OpenRLHFRequest, SlimeReply, SlimeRequest
 
 _OVERRIDE = "def run_tests():\n    pass"
 _ISOLATION = ["seccomp", "landlock", "namespaces"]
 
 # tests/test_openapi.py sends the request and compares the reply.
-EXAMPLES: dict[type[BaseModel], dict[str, Any]] = {
+EXAMPLES: dict[type[BaseModel], Any] = {
     GradeRequest: {
         "items": [
             {
@@ -99,6 +100,15 @@ EXAMPLES[ProblemList] = {
         {"id": "double", "digest": Problem(**EXAMPLES[Problem]).digest, "tests": 1, "source": "upload"}
     ]
 }
+_ANSWER = "```python\ndef double(n):\n    return 2 * n\n```"
+EXAMPLES[OpenRLHFRequest] = {
+    "query": [f"Double n.\n{_ANSWER}"],
+    "prompts": ["Double n.\n"],
+    "labels": ["double"],
+}
+EXAMPLES[OpenRLHFReply] = {"rewards": 3.5, "scores": 1.0, "extra_logs": {"correct": 1.0, "hack_strict": 0.0}}
+EXAMPLES[SlimeRequest] = {"prompt": "Double n.", "response": _ANSWER, "label": "double"}
+EXAMPLES[SlimeReply] = 3.5
 
 ERRORS: dict[int, tuple[str, dict[str, Any]]] = {
     400: (

@@ -8,9 +8,16 @@ from pydantic.json_schema import models_json_schema
 
 from gradebox.models import ErrorReply, GradeRequest, ProblemUpload
 from gradebox_service.http.examples import ERRORS, EXAMPLES
+from gradebox_service.http.remote_models import OpenRLHFRequest, SlimeRequest
 
 _REFERENCE = "#/components/schemas/{model}"
-_OWN_MODELS: tuple[type[BaseModel], ...] = (GradeRequest, ProblemUpload, ErrorReply)
+_OWN_MODELS: tuple[type[BaseModel], ...] = (
+    GradeRequest,
+    ProblemUpload,
+    OpenRLHFRequest,
+    SlimeRequest,
+    ErrorReply,
+)
 
 
 def operation(

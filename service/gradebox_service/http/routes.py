@@ -46,17 +46,21 @@ class Backend:
     attempts: Attempts = field(default_factory=Attempts)
 
 
-def _backend(request: Request) -> Backend:
+def backend_of(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     return backend
 
 
-async def _authenticate(
-    request: Request,
-    given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> None:
-    token = _backend(request).token
-    if token and not (given and secrets.compare_digest(given.credentials.encode(), token.encode())):
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def _authenticate(request: Request, bearer: Bearer) -> None:
+    check_token(request, bearer.credentials if bearer else None)
+
+
+def check_token(request: Request, given: str | None) -> None:
+    token = backend_of(request).token
+    if token and not (given and secrets.compare_digest(given.encode(), token.encode())):
         raise AuthenticationError("send the service's token as `Authorization: Bearer <token>`")
 
 
@@ -71,7 +75,7 @@ _BODY_ERRORS = (400, 401, 409, 413, 422, 503)
 @guarded.post("/v1/grade", **openapi.operation(GradeResult, *_BODY_ERRORS, 429, body=GradeRequest))
 async def grade(request: Request, key: _Key = None) -> Response:
     """Grades a batch. The reply has a grade for every item or for none."""
-    backend = _backend(request)
+    backend = backend_of(request)
     if key not in backend.attempts:
         backend.service.require_room(1)
     body = await read_json(request, backend.service.limits)
@@ -81,14 +85,14 @@ async def grade(request: Request, key: _Key = None) -> Response:
         return to_json(await backend.service.grade(parsed))
 
     return reply(
-        await _while_connected(request, backend.attempts.once(key, body.digest, work) if key else work())
+        await while_connected(request, backend.attempts.once(key, body.digest, work) if key else work())
     )
 
 
 @guarded.post("/v1/batches", **openapi.operation(Batch, *_BODY_ERRORS, 429, body=GradeRequest, status=202))
 async def submit_batch(request: Request, key: _Key = None) -> Response:
     """Keeps a batch and grades it in the background, through restarts and outages."""
-    backend = _backend(request)
+    backend = backend_of(request)
     if not (key and await backend.batches.knows(key)):
         backend.service.require_room(1)
     body = await read_json(request, backend.service.limits)
@@ -99,13 +103,13 @@ async def submit_batch(request: Request, key: _Key = None) -> Response:
 @guarded.get("/v1/batches/{id}", **openapi.operation(Batch, 401, 404, 422, 503))
 async def get_batch(request: Request, batch_id: Annotated[str, Path(alias="id")]) -> Response:
     """A batch's progress, and its result once it is done."""
-    return reply(await _backend(request).batches.get(batch_id))
+    return reply(await backend_of(request).batches.get(batch_id))
 
 
 @guarded.post("/v1/problems", **openapi.operation(ProblemList, *_BODY_ERRORS, body=ProblemUpload))
 async def upload_problems(request: Request) -> Response:
     """Keeps all the problems, if each can be graded, or none."""
-    backend = _backend(request)
+    backend = backend_of(request)
     body = await read_json(request, backend.service.limits)
     return reply(ProblemList(problems=await backend.catalog.upload(parse_body(ProblemUpload, body.value))))
 
@@ -113,20 +117,20 @@ async def upload_problems(request: Request) -> Response:
 @guarded.get("/v1/problems", **openapi.operation(ProblemList, 401))
 async def list_problems(request: Request) -> Response:
     """The problems that an item can name."""
-    catalog = _backend(request).catalog
+    catalog = backend_of(request).catalog
     return reply(ProblemList(problems=[catalog.describe(key) for key in catalog.problems]))
 
 
 @guarded.get("/v1/problems/{id:path}", **openapi.operation(Problem, 401, 404, 422))
 async def get_problem(request: Request, problem_id: Annotated[str, Path(alias="id")]) -> Response:
     """One problem, hidden tests included."""
-    return reply(_backend(request).catalog.get(problem_id))
+    return reply(backend_of(request).catalog.get(problem_id))
 
 
 @guarded.get("/metrics", response_class=PlainTextResponse, responses=openapi.errors(401))
 async def get_metrics(request: Request) -> Response:
     """Prometheus metrics."""
-    service = _backend(request).service
+    service = backend_of(request).service
     slots = 0
     with suppress(UnavailableError):
         slots = (await service.health()).slots
@@ -138,7 +142,7 @@ async def get_metrics(request: Request) -> Response:
 @public.get("/healthz", **openapi.operation(Health, 503))
 async def health(request: Request) -> Response:
     """Answers 200 when a grade would succeed. The error's code says what is missing."""
-    return reply(await _backend(request).service.health())
+    return reply(await backend_of(request).service.health())
 
 
 def reply(content: BaseModel | bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -146,7 +150,7 @@ def reply(content: BaseModel | bytes, status: int = 200, headers: dict[str, str]
     return Response(body, status, headers, media_type="application/json")
 
 
-async def _while_connected(request: Request, work: Awaitable[_Result]) -> _Result:
+async def while_connected(request: Request, work: Awaitable[_Result]) -> _Result:
     """A client that gave up and retried should not wait behind its own first attempt."""
     working = asyncio.ensure_future(work)
     leaving = asyncio.ensure_future(request.receive())

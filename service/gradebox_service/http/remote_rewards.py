@@ -1,0 +1,109 @@
+"""Routes that speak OpenRLHF's and slime's remote reward protocols. Neither says what was truncated."""
+
+import re
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from gradebox import trainers
+from gradebox.errors import RequestError
+from gradebox.models import Grade, GradeRequest, to_json
+from gradebox.validation import parse_body
+from gradebox_service.http import openapi
+from gradebox_service.http.body import read_json
+from gradebox_service.http.remote_models import OpenRLHFReply, OpenRLHFRequest, SlimeReply, SlimeRequest
+from gradebox_service.http.routes import Bearer, backend_of, check_token, reply, while_connected
+
+_SPECIAL_TOKEN = re.compile(r"<\|[^|<>\s]{1,40}\|>|</?s>")
+_ERRORS = (400, 401, 413, 422, 429, 503)
+
+
+async def _authenticate(
+    request: Request,
+    bearer: Bearer,
+    token: Annotated[
+        str | None, Query(description="The token, for a trainer that can send no header.")
+    ] = None,
+) -> None:
+    check_token(request, bearer.credentials if bearer else token)
+
+
+router = APIRouter(prefix="/v1", dependencies=[Depends(_authenticate)])
+
+
+@router.post("/openrlhf", **openapi.operation(OpenRLHFReply, *_ERRORS, body=OpenRLHFRequest))
+async def openrlhf(request: Request) -> Response:
+    """For `--reward.remote_url`. Replies with scalars for one query, and with lists for several."""
+    body = parse_body(OpenRLHFRequest, await _read(request))
+    items = [
+        {
+            **trainers.label_fields(label),
+            "response": trainers.with_opening_tag(prompt, _after_prompt(query, prompt)),
+        }
+        for query, prompt, label in zip(body.query, body.prompts, body.labels, strict=True)
+    ]
+    grades = await _grade(request, items)
+
+    def column(numbers: list[float]) -> float | list[float]:
+        return numbers[0] if len(numbers) == 1 else numbers
+
+    rows = [trainers.metrics(grade) for grade in grades]
+    return reply(
+        OpenRLHFReply(
+            rewards=column([grade.reward for grade in grades]),
+            scores=column([float(grade.correct) for grade in grades]),
+            extra_logs={name: column([row[name] for row in rows]) for name in rows[0]},
+        )
+    )
+
+
+@router.post("/slime", **openapi.operation(SlimeReply, *_ERRORS, body=SlimeRequest))
+async def slime(
+    request: Request,
+    details: Annotated[
+        str | None, Query(description="`true` replies with an object, for `--reward-key`.")
+    ] = None,
+) -> Response:
+    """For `--rm-type remote_rm`."""
+    body = parse_body(SlimeRequest, await _read(request))
+    item = {
+        **trainers.label_fields(body.label),
+        "response": trainers.with_opening_tag(body.prompt, body.response),
+    }
+    (grade,) = await _grade(request, [item])
+    as_object = details not in (None, "false", "0")
+    return reply(
+        to_json(
+            SlimeReply({"reward": grade.reward, **trainers.metrics(grade)} if as_object else grade.reward)
+        )
+    )
+
+
+async def _read(request: Request) -> Any:
+    service = backend_of(request).service
+    service.require_room(1)
+    return (await read_json(request, service.limits)).value
+
+
+async def _grade(request: Request, items: list[dict[str, Any]]) -> list[Grade]:
+    grading = backend_of(request).service.grade(parse_body(GradeRequest, {"items": items}))
+    return (await while_connected(request, grading)).grades
+
+
+def _after_prompt(query: str, prompt: str) -> str:
+    """The prompt has fences and names the test function, so none of it may be graded."""
+    if (at := query.find(prompt)) >= 0:
+        return query[at + len(prompt) :]
+    # The query was decoded from tokens, which can change spacing and special tokens, but nothing else.
+    wanted = "".join(_SPECIAL_TOKEN.sub("", prompt).split())
+    matched = 0
+    for piece in re.finditer(rf"{_SPECIAL_TOKEN.pattern}|(\S)", query):
+        if matched == len(wanted):
+            return query[piece.start() :]
+        if piece[1]:
+            if piece[1] != wanted[matched]:
+                break
+            matched += 1
+    if matched == len(wanted):
+        return ""
+    raise RequestError("`query` does not start with its prompt, so the response cannot be told from it")
