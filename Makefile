@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+TRAINERS ?= .tools/trainers
 BIN := $(VENV)/bin
 
-.PHONY: demo serve test lint format openapi benchmark benchmark-scale install-check
+.PHONY: demo serve test test-trainers lint format openapi benchmark benchmark-scale install-check
 
 demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
 	@$(BIN)/python examples/demo.py
@@ -12,6 +13,13 @@ serve: $(VENV)/installed  ## serve the example problems on port 8000
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+test-trainers: $(TRAINERS)/installed  ## real verl and TRL on a CPU; needs micromamba
+	$(TRAINERS)/bin/python -m pytest tests/trainers $(ARGS)
+
+$(TRAINERS)/installed: pyproject.toml .ci/trainers-env
+	.ci/trainers-env $(abspath $(TRAINERS))
+	@touch $@
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -29,7 +29,8 @@ def main() -> None:
             agree = sum(grade.correct == other for grade, other in zip(grades, correct, strict=True))
             ratios.append(theirs / ours)
             print(
-                f"gradebox {ours:.3f} s  baseline {theirs:.3f} s  {ratios[-1]:.1f}x  agree on {agree}/{len(batch)}"
+                f"gradebox {ours:.3f} s  baseline {theirs:.3f} s  {ratios[-1]:.1f}x  "
+                f"agree on {agree}/{len(batch)}"
             )
     print(f"median {statistics.median(ratios):.1f}x, from {min(ratios):.1f}x to {max(ratios):.1f}x")
 

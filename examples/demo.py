@@ -1,28 +1,21 @@
 """Starts the service on a free port, grades the example batch over HTTP, and prints the grades."""
 
-import re
+import os
 import subprocess
 import sys
 from pathlib import Path
 
+from gradebox import GradeboxError, LocalService
+
 HERE = Path(__file__).parent
-GRADEBOX = [sys.executable, "-m", "gradebox_service"]
-
-
-def main() -> int:
-    serve = [*GRADEBOX, "serve", "--port=0", "--log-format=text", f"--problems={HERE / 'problems.jsonl'}"]
-    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as service:
-        try:
-            for line in service.stderr or ():
-                print(line, end="", flush=True)
-                if url := re.search(r"Listening on (\S+)", line):
-                    return subprocess.call(
-                        [*GRADEBOX, "grade", HERE / "items.jsonl", f"--url={url[1]}", "--format=table"]
-                    )
-            return 1
-        finally:
-            service.terminate()
-
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        service = LocalService(HERE / "problems.jsonl")
+    except GradeboxError as error:
+        sys.exit(error.message)
+    with service:
+        print(f"Grading examples/items.jsonl with the service at {service.url}", flush=True)
+        grade = ["grade", str(HERE / "items.jsonl"), f"--url={service.url}", "--format=table"]
+        environment = {**os.environ, "GRADEBOX_TOKEN": service.token}
+        sys.exit(subprocess.call([sys.executable, "-m", "gradebox_service", *grade], env=environment))

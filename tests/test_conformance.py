@@ -227,10 +227,11 @@ def scan(*needles):
 """
 
 
-def test_memory_holds_no_expected_value_and_no_other_response(box):
+@pytest.mark.parametrize("shape", ["assert {} == {}", "assert [{}] == [{}]"], ids=["literal", "judged"])
+def test_memory_holds_no_expected_value_and_no_other_response(box, shape):
     expected, other, reference, shown, argument = (uuid.uuid4().hex for _ in range(5))
     problem = {
-        "tests": [f"assert f({argument!r}) == [0]", f"assert f(None) == {expected!r}"],
+        "tests": [shape.format(f"f({argument!r})", [0]), shape.format("f(None)", repr(expected))],
         "reference_solution": f"def f(x): return {reference!r}",
         "shown_tests": f"def run_tests(): assert f(None) == {shown!r}",
     }
@@ -336,6 +337,23 @@ def test_a_wrong_answer_ends_the_check_at_once(box):
     )
     assert (grade.outcome, grade.tests_passed) == ("wrong_answer", 0)
     assert grade.cpu_seconds < 15
+
+
+def test_judged_tests_outlast_misbehaviour(box):
+    """The judge's own time, here a long sleep, is not the response's."""
+    test = "import time\nassert len(f('x' * 300_000)) == 300_000\ntime.sleep(1.5)\nassert f('y') in 'y'"
+    programs = {
+        "def f(text): return text": "passed",
+        "def f(text):\n    while True: pass": "timeout",
+        "import os, time\nos.read = os.close = None\ndef f(text): time.sleep(99)": "timeout",
+        "import os\ndef f(text): os.abort()": "crashed",
+        f"def f(text): exec({to_every_pipe(repr(b'V[[[') + ' + bytes([10])')!r})": "wrong_answer",
+        f"def f(text): exec({to_every_pipe(repr(b'R{}') + ' + bytes([10])')!r})": "invalid_output",
+    }
+    grades = box.grade(
+        *({"problem": {"tests": [test]}, "response": fenced(code)} for code in programs), cpu_seconds=0.3
+    )
+    assert [grade.outcome for grade in grades] == list(programs.values())
 
 
 def footprint(box):

@@ -24,7 +24,7 @@ def test_sandboxes_are_warm_and_locked_down(compose):
     before = sandboxes(compose.redis_url)
     assert all(grade.correct for grade in compose.grade(*[peaks(RIGHT)] * 20))
     assert sandboxes(compose.redis_url) == before
-    assert len(before) == 2
+    assert 2 <= len(before) <= 4  # a slot gets a second one with its first judged test
     for container in inspect(*before):
         host = container["HostConfig"]
         assert (host["NetworkMode"], host["ReadonlyRootfs"], host["CapDrop"]) == ("none", True, ["ALL"])

@@ -40,12 +40,15 @@ def test_shapes_that_are_graded(server, test, result):
         ({"setup_code": "raise SystemExit"}, "setup_code fails: SystemExit"),
         ({"setup_code": "import os; os.abort()"}, "died of signal 6"),
         ({"tests": ["assert f() == 1", "assert f( == 1"]}, "test 2 .* SyntaxError"),
-        ({"tests": ["assert f(undefined) == 1"]}, "test 1 .* NameError"),
+        ({"tests": ["assert f(undefined) == 1"], "entry_point": "f"}, "test 1 .* NameError"),
         ({"tests": ["assert f() == float('nan')"]}, "NaN"),
         (
             {"tests": ["assert f() == ANSWER"], "setup_code": "ANSWER = 1"},
             "`ANSWER`, which a response could read",
         ),
+        ({"tests": ["assert 1 == 1"]}, "give its `entry_point`"),
+        ({"tests": ["assert f() == g()"]}, "leave f, g undefined"),
+        ({"tests": ["assert 1 == 1"], "entry_point": "f"}, "no test calls f"),
         ({"shown_tests": "def run_tests(:"}, "shown in its prompt do not compile"),
     ],
 )
@@ -63,18 +66,3 @@ def test_a_setup_that_fails_only_under_the_requests_limits_is_an_error(server):
         server.one(
             returning(1, "def f(): return 1", setup_code="table = bytearray(300 << 20)"), memory_mb=128
         )
-
-
-@pytest.mark.parametrize(
-    ("test", "cause"),
-    [
-        ("assert sorted(f()) == [1]", "bare call"),
-        ("assert f() == f()", "uses `f`"),
-        ("assert f() < 2", "compares with Lt"),
-        ("assert f()", "asserts no `==`"),
-        ("x = f()\nassert x == 1", "not a single assert"),
-    ],
-)
-def test_other_shapes_are_refused_by_name(server, test, cause):
-    with pytest.raises(ProblemError, match=f"test 1 .* is refused: .*{cause}"):
-        server.one(item(test))
