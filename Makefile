@@ -12,7 +12,7 @@ serve: $(VENV)/installed  ## serve the example problems on port 8000
 	$(BIN)/gradebox serve --problems examples/problems.jsonl
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 test-trainers: $(TRAINERS)/installed  ## real verl and TRL on a CPU; needs micromamba
 	$(TRAINERS)/bin/python -m pytest tests/trainers $(ARGS)

@@ -25,8 +25,8 @@ if __name__ == "__main__":
         args=GRPOConfig(
             output_dir=f"{data}/trl-run",
             max_steps=2,
-            num_generations=4,
-            per_device_train_batch_size=4,
+            num_generations=2,
+            per_device_train_batch_size=2,
             max_completion_length=256,
             temperature=0.5,
             model_init_kwargs={"dtype": "float32"},

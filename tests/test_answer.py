@@ -26,6 +26,7 @@ def test_answer(response, thinking, answer):
     [
         ("length", None, True, True),
         ("length", False, True, True),
+        (" LENGTH", None, True, True),
         ("stop", True, True, True),
         (None, None, False, True),
         ("stop", None, False, False),

@@ -33,7 +33,7 @@ def answer_start(response: str, thinking: str) -> int | None:
 
 def is_truncated(finish_reason: str | None, truncated: bool | None, thinking_closed: bool) -> bool:
     """Rule 1."""
-    if truncated or finish_reason == "length":
+    if truncated or (finish_reason or "").strip().lower() == "length":
         return True
     caller_says_nothing = truncated is None and not finish_reason
     return caller_says_nothing and not thinking_closed
