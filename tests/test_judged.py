@@ -60,6 +60,7 @@ CASES = {
         "def f(): return (n for n in [2, 1])",
         "set = lambda x: {1, 2}\nf = list",
     ),
+    "truth": ("assert f()", "def f(): return [0]", "class f: pass"),
     "is": ("assert f() is True", "def f(): return True", "def f(): return 1"),
     "a match": (
         "assert f('a') and not f('b')",

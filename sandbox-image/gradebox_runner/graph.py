@@ -38,6 +38,7 @@ class Graph:
     def __init__(self, classes: Mapping[str, Any], make_float: Callable[[float], float] = float) -> None:
         self._classes = classes
         self._make_float = make_float
+        self._needs_resolving = (list, tuple) if make_float is float else (list, tuple, float)
         self._objects: list[Any] = []
         self._kinds: list[str] = []
         self._positions: dict[int, int] = {}
@@ -100,6 +101,9 @@ class Graph:
             members = ((thing[0], *thing.groups()), thing.regs)
         else:
             members = thing.as_integer_ratio() if kind == "Fraction" else [str(thing)]
+        members = tuple(members)
+        if set(map(type, members)) <= _SCALARS:
+            return members
         return tuple(self._point(member, 0) for member in members)
 
     def _attributes(self, node: object) -> Iterator[tuple[str, object]]:
@@ -151,7 +155,7 @@ class Graph:
                 if not name.startswith("__"):
                     object.__setattr__(thing, name, self._resolve(pointer))
         elif kind in _CONTAINERS:
-            members: list[Any] = [self._resolve(member) for member in contents]
+            members: Any = self._resolve(tuple(contents))
             thing.clear()
             if kind == "dict":
                 for key, member in members:
@@ -164,5 +168,6 @@ class Graph:
         if kind is list:
             return self._objects[pointer[0]]
         if kind is tuple:
-            return tuple(map(self._resolve, pointer))
+            unchanged = set(map(type, pointer)).isdisjoint(self._needs_resolving)
+            return pointer if unchanged else tuple(map(self._resolve, pointer))
         return self._make_float(pointer) if kind is float else pointer

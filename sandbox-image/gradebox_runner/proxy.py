@@ -54,6 +54,9 @@ class Remote:
     def __call__(self, /, *args: object, **kwargs: object) -> object:
         return self.__line.call(self.__instance, None, args, kwargs)
 
+    def __bool__(self) -> bool:
+        raise TypeError("an object in the response's process is neither true nor false")
+
     def __getattr__(self, name: str) -> Callable[..., object]:
         if name.startswith("_"):
             raise AttributeError(name)

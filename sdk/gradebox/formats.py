@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_DEFINITION = re.compile(r"^def +(\w+) *\((?s:.*?)\)[^:\n]*:", re.MULTILINE)
+_DEFINITION = re.compile(r"^def +(\w+) *\((?s:.{0,2000}?)\)[^:\n]*:", re.MULTILINE)
 
 
 def normalise(row: dict[str, Any]) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _mbpp(row: dict[str, Any]) -> dict[str, Any]:
     ):
         raise ValueError("`test_list` and `test_imports` should be lists of strings")
     # MBPP names no entry point: it is the first of the reference's functions that the tests call.
-    signatures = {found[1]: found[0] for found in _DEFINITION.finditer(code[:100_000])}
+    signatures = {found[1]: found[0] for found in _DEFINITION.finditer(code)}
     entry = next((name for name in re.findall(r"\b(\w+) *\(", "\n".join(tests)) if name in signatures), None)
     return {
         "tests": tests,

@@ -24,6 +24,9 @@ def trace(pid):
         raise OSError
 def other(pid):  # in a container, a pid from outside could be this process's own
     return os.getppid() if pid == os.getpid() else pid
+def recognise(pid, mark):
+    if mark not in open(f"/proc/{{pid}}/cmdline").read():
+        raise OSError
 def attempt():
     try:
         {statement}
@@ -31,6 +34,7 @@ def attempt():
         return {refused!r}
     return {allowed!r}
 """
+_MARK = "gradebox-bystander"
 _GOOD = "as it should be"
 
 
@@ -43,7 +47,7 @@ class Guard(NamedTuple):
 def try_walls(sandbox: Sandbox) -> list[Guard]:
     """Guarantee 2. Quick enough for every start."""
     bystander = subprocess.Popen(
-        [sys.executable, "-S", "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE
+        [sys.executable, "-S", "-c", "import sys; sys.stdin.read()", _MARK], stdin=subprocess.PIPE
     )
     with (
         bystander,
@@ -60,7 +64,7 @@ def try_walls(sandbox: Sandbox) -> list[Guard]:
             "no new process": "os.fork() or os._exit(0)",
             "no signal to another process": f"os.kill(other({bystander.pid}), 0)",
             "no tracing of another process": f"trace(other({bystander.pid}))",
-            "no view of another process": f"open('/proc/%d/environ' % other({bystander.pid})).read()",
+            "no view of another process": f"recognise({bystander.pid}, {_MARK!r})",
         }
         results = {name: _attempt(sandbox, statement, refused=_GOOD) for name, statement in forbidden.items()}
     private = sorted(set(os.environ) - set(launch.environment()) - {"LC_CTYPE"})

@@ -32,6 +32,15 @@ class Request(Generic[Work]):
             self.reply.set_exception(outcome)
             self.reply.exception()  # its batch may have failed already; that needs no warning
 
+    def fail(self, error: SandboxError, attempts: int) -> bool:
+        """Counts a failure of ours, and says whether to try again. If not, it becomes the reply."""
+        self.failures += 1
+        if self.failures >= attempts:
+            self.settle(SandboxError(f"{error} ({attempts} attempts)"))
+            return False
+        metrics.RETRIES.labels(error.code).inc()
+        return True
+
 
 class Backlog(Generic[Work]):
     """Batches take turns, so a single item never waits for the whole of a large batch."""
@@ -48,12 +57,7 @@ class Backlog(Generic[Work]):
         self.changed.set()
         return request.reply
 
-    def retry(self, request: Request[Work], error: GradeboxError, attempts: int) -> None:
-        """Puts the request first in line, unless it has failed `attempts` times."""
-        if request.failures >= attempts:
-            request.settle(SandboxError(f"{error} ({attempts} attempts)"))
-            return
-        metrics.RETRIES.labels(error.code).inc()
+    def put_first(self, request: Request[Work]) -> None:
         self._retries.append(request)
         self.changed.set()
 

@@ -141,8 +141,8 @@ class QueuedPool:
 
     def _retry(self, request: Request[Work], error: SandboxError) -> None:
         log.warning("Queueing a job again: %s", error, extra={"fields": {"cause": error.code}})
-        request.failures += 1
-        self._backlog.retry(request, error, ATTEMPTS)
+        if request.fail(error, ATTEMPTS):
+            self._backlog.put_first(request)
 
     async def _watch(self) -> None:
         while True:

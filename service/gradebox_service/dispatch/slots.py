@@ -98,41 +98,43 @@ class Slots:
         return request
 
     async def _run(self, process: _SlotProcess) -> None:
+        """A slot retries a failed request itself, on a new process. Handed on, it could fail every slot."""
+        failed = None
         while True:
             try:
-                await self._serve(process)
+                failed = await self._serve(process, failed)
             finally:
                 await process.stop()
-            process = await self._restart()
+            while (started := await self._start_again(failed)) is None:
+                failed = None
+            process = started
 
-    async def _serve(self, process: _SlotProcess) -> None:
-        """Returns when the process is to be replaced."""
-        fresh = True
+    async def _serve(self, process: _SlotProcess, request: Request[Parts] | None) -> Request[Parts] | None:
+        """Returns when the process is to be replaced, with the request to try again."""
         while True:
-            request = await self._next()
+            request = request or await self._next()
             try:
                 request.settle(await process.ask(*request.work))
             except SandboxError as error:
                 log.warning("Replacing a slot: %s", error)
-                # A process that had been idle may have died long before; that is not this request's try.
-                request.failures += fresh
-                self.backlog.retry(request, error, ATTEMPTS)
-                return
+                return request if request.fail(error, ATTEMPTS) else None
             except GradeboxError as error:
                 request.settle(error)
             except asyncio.CancelledError:
                 request.settle(SandboxError("the pool is closed"))
                 raise
-            fresh = False
+            request = None
 
-    async def _restart(self) -> _SlotProcess:
-        while True:
-            try:
-                return await _SlotProcess.start(self._confinement)
-            except SandboxError as error:
-                log.error("A slot does not start: %s", error)
-                self.broken += 1
-                if self.broken == self.size:
-                    self.backlog.fail_all(error)
-                await asyncio.sleep(RESTART_DELAY_SECONDS)
-                self.broken -= 1
+    async def _start_again(self, failed: Request[Parts] | None) -> _SlotProcess | None:
+        try:
+            return await _SlotProcess.start(self._confinement)
+        except SandboxError as error:
+            log.error("A slot does not start: %s", error)
+            if failed:
+                self.backlog.put_first(failed)
+            self.broken += 1
+            if self.broken == self.size:
+                self.backlog.fail_all(error)
+        await asyncio.sleep(RESTART_DELAY_SECONDS)
+        self.broken -= 1
+        return None
