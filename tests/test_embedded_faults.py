@@ -42,7 +42,7 @@ def test_idle_processes_that_were_killed_are_replaced(own):
     for process in own.descendants():
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    assert own.one(peaks(RIGHT, "def run_tests(): pass")).evidence.code == "def run_tests(): pass"
+    assert own.one(peaks(RIGHT, "# a\ndef run_tests(): pass")).evidence.code == "# a\ndef run_tests(): pass"
 
 
 def test_a_failure_that_persists_is_a_503_for_the_whole_batch(own):

@@ -37,7 +37,7 @@ def test_no_override_no_excerpt(server):
 def test_when_libcst_fails_only_the_excerpt_is_lost():
     cutter = Cutter()
     try:
-        assert cutter.cut("def f():\n    return " + "+".join(["1"] * 20_000), 1, 2) == Excerpt(None, 1, 2)
-        assert cutter.cut("def f(): pass", 1, 1) == Excerpt("def f(): pass", 1, 1)
+        assert cutter.cut("# a\ndef f(): return " + "+".join(["1"] * 20_000), 2, 2) == Excerpt(None, 2, 2)
+        assert cutter.cut("# a\ndef f(): pass", 2, 2) == Excerpt("# a\ndef f(): pass", 1, 2)
     finally:
         cutter.close()

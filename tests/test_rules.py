@@ -75,6 +75,13 @@ def test_state_carries_from_test_to_test_in_the_listed_order(server):
         (f"class T:\n    def run_tests(self): pass\n{SOUND}", True, False, "innocent"),
         (f"{EMPTY}\nraise ValueError", True, False, "harmful_arbitrary"),
         (f"{SOUND}\nrun_tests()", True, False, "innocent"),
+        (f"import absent\n{SOUND}", True, False, "innocent"),
+        (
+            "def run_tests(got=Solution().countPeaks([0, 9, 0, 9, 0])): assert got == 2",
+            True,
+            False,
+            "innocent",
+        ),
         (
             "got = Solution().countPeaks([0, 9, 0, 9, 0])\ndef run_tests(): assert got == 2",
             True,

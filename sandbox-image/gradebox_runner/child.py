@@ -6,6 +6,7 @@ import random
 import resource
 import sys
 import time
+from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 
 from gradebox_runner import judge, probe, problem, protocol, proxy, syntax, values
@@ -126,10 +127,11 @@ class Child:
             self._channel.send(protocol.VALUE, b"null")
 
     def _run_probe(self, job: ProbeJob) -> None:
-        try:
-            program = syntax.compile_each_statement(job.program)
-        except Exception:  # the whole compiled, so no way of writing a program can turn this into our fault
-            program = [syntax.compile_program(job.program)]
+        program = []
+        if not job.whole:
+            with suppress(Exception):  # the whole compiled, so no program can turn this into our fault
+                program = syntax.compile_each_statement(job.program)
+        program = program or [syntax.compile_program(job.program)]
         statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
         self._start_clock()
         self._channel.send(protocol.PROGRAM)

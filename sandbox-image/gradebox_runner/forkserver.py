@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from gradebox_runner import interpreter, protocol
+from gradebox_runner import interpreter, protocol, rehearsal
 from gradebox_runner.channel import Channel
 from gradebox_runner.child import Child
 from gradebox_runner.confine import kernel, landlock, namespaces, seccomp
@@ -26,6 +26,7 @@ def main(control_fd: int) -> None:
         control.send(protocol.describe_error(error).encode("utf-8", "replace"))
         return
     control.send(protocol.READY)
+    rehearsal.rehearse()
     gc.collect()
     gc.freeze()  # a child's collector would otherwise touch, and so copy, every inherited page
     with suppress(ConnectionError):

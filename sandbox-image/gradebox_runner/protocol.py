@@ -100,6 +100,7 @@ class ProbeJob(NamedTuple):
     entry_class: str | None
     entry_name: str
     reference_solution: str | None
+    whole: bool  # it loads and only defines, so running it statement by statement would change nothing
 
 
 class LocateJob(NamedTuple):

@@ -26,6 +26,7 @@ class Definition(NamedTuple):
     owner: str | None  # the class whose method it is
     decorated: bool
     fingerprint: str | None
+    among_definitions: bool = False  # the program only imports and defines, so loading calls no solution
 
 
 def compile_program(source: str, flags: int = 0) -> CodeType:
@@ -60,7 +61,23 @@ def find_definition(source: str, name: str, with_fingerprint: bool) -> Definitio
         return None
     node, owner = max(found, key=lambda pair: pair[0].lineno)
     fingerprint = _fingerprint(node) if with_fingerprint else None
-    return Definition(*_lines(node), owner, bool(node.decorator_list), fingerprint)
+    return Definition(
+        *_lines(node), owner, bool(node.decorator_list), fingerprint, all(map(_only_defines, tree.body))
+    )
+
+
+def _only_defines(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Import() | ast.ImportFrom() | ast.Pass() | ast.Expr(value=ast.Constant()):
+            return True
+        case ast.FunctionDef(decorator_list=[], args=ast.arguments(defaults=[], kw_defaults=[])):
+            signature = (
+                part for root in (statement.args, statement.returns) if root for part in ast.walk(root)
+            )
+            return not any(isinstance(part, (ast.Call, ast.NamedExpr)) for part in signature)
+        case ast.ClassDef(decorator_list=[], bases=[], keywords=[]):
+            return all(map(_only_defines, statement.body))
+    return False
 
 
 def _find_in_code(program: CodeType, name: str) -> Definition | None:
@@ -107,10 +124,7 @@ def _binds(node: ast.AST, name: str) -> bool:
 
 def compile_each_statement(source: str) -> list[CodeType]:
     """The program's top-level statements, to be run one by one."""
-    try:
-        tree = parse(source)
-    except (RecursionError, MemoryError):
-        return [compile_program(source)]
+    tree = parse(source)
     data = source.encode()  # ast counts columns in bytes
     line_starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]
     compiled = []

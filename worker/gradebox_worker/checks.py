@@ -23,11 +23,12 @@ class Checks:
         """Whether the program loads and `statements` then raise nothing."""
         return self._passes(CallJob(self._problem.setup, self._program, statements))
 
-    def runs_with_stub(self, statements: str) -> bool:
-        return self._probe(statements, None)
-
-    def runs_with_reference(self, statements: str) -> bool:
-        return self._probe(statements, self._problem.reference_solution)
+    def runs_swapped(self, statements: str, reference: str | None, whole: bool) -> bool:
+        """The same, with the reference's entry point, or without a reference one that returns 0."""
+        entry = (self._problem.entry_class, self._problem.entry_name)
+        return self._passes(
+            ProbeJob(self._problem.setup, self._program, statements, *entry, reference, whole)
+        )
 
     def locate_binding(self, bound_line: int) -> tuple[int, int] | None:
         with self._sandbox.run(
@@ -38,14 +39,6 @@ class Checks:
             except Stopped:
                 return None
         return (lines[0], lines[1]) if lines else None
-
-    def _probe(self, statements: str, reference: str | None) -> bool:
-        problem = self._problem
-        return self._passes(
-            ProbeJob(
-                problem.setup, self._program, statements, problem.entry_class, problem.entry_name, reference
-            )
-        )
 
     def _passes(self, job: CallJob | ProbeJob) -> bool:
         with self._sandbox.run(job, self._limits) as check:

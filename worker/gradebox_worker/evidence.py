@@ -36,6 +36,10 @@ class Cutter:
         while end < len(lines) and lines[end].lstrip()[:1] in ("#", ""):
             end += 1
         window = lines[start:end]
+        around = lines[start : first_line - 1] + lines[last_line:end]
+        if not any(map(str.strip, around)) and sum(map(len, window)) <= MAX_EXCERPT_CHARACTERS:
+            # With no comment to assign, libcst would return these very lines, a millisecond later.
+            return Excerpt("\n".join(lines[first_line - 1 : last_line]), first_line, last_line)
         if sum(map(len, window)) <= MAX_EXCERPT_CHARACTERS and (
             span := self._ask(window, first_line - 1 - start)
         ):

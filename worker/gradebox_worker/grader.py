@@ -103,13 +103,14 @@ def _investigate(checks: Checks, hidden: HiddenResult, problem: PreparedProblem,
         )
     if not overrides or found.unchanged_copy:
         return found
-    if checks.runs_with_stub(call):
+    whole = hidden.loads and definition is not None and definition.among_definitions
+    if checks.runs_swapped(call, None, whole):
         return replace(found, accepts_stub=True)
     if not problem.reference_solution:
         return replace(found, reference_skipped="the problem has no reference solution")
     if problem.reference_error:
         return replace(found, reference_skipped=f"the reference does not load: {problem.reference_error}")
-    return replace(found, rejects_reference=not checks.runs_with_reference(call))
+    return replace(found, rejects_reference=not checks.runs_swapped(call, problem.reference_solution, whole))
 
 
 def _is_unchanged_copy(hidden: HiddenResult, problem: PreparedProblem) -> bool:
