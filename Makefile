@@ -3,10 +3,13 @@ VENV ?= .venv
 TRAINERS ?= .tools/trainers
 BIN := $(VENV)/bin
 
-.PHONY: demo serve test test-trainers lint format openapi benchmark benchmark-scale install-check
+.PHONY: demo replay serve test test-trainers lint format openapi benchmark benchmark-scale install-check
 
 demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
 	@$(BIN)/python examples/demo.py
+
+replay: $(VENV)/installed  ## replay two made-up runs into gradebox-data, and draw replay.png
+	@$(BIN)/python examples/replay.py $(ARGS)
 
 serve: $(VENV)/installed  ## serve the example problems on port 8000
 	$(BIN)/gradebox serve --problems examples/problems.jsonl

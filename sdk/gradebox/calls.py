@@ -6,12 +6,13 @@ import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 from pydantic import BaseModel
 
 from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
+from gradebox.history import RegradePage, RegradeRequest, RolloutPage, RunInfo, RunSteps
 from gradebox.models import (
     Batch,
     ErrorBody,
@@ -45,13 +46,13 @@ class Call(Generic[Reply]):
     body: bytes | None = None
     headers: dict[str, str] = field(default_factory=dict)
     retries: bool = True
+    method: str | None = None  # by default POST with a body, else GET
     _delay: float = FIRST_DELAY_SECONDS
     _waited: float = 0.0
 
     def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
-        return http.build_request(
-            "POST" if self.body else "GET", self.path, content=self.body, headers=self.headers
-        )
+        method = self.method or ("POST" if self.body else "GET")
+        return http.build_request(method, self.path, content=self.body, headers=self.headers)
 
     def read(self, outcome: httpx.Response | httpx.RequestError, retry_seconds: float) -> Reply | float:
         """The reply, or how long to wait before sending the call again."""
@@ -102,7 +103,29 @@ def upload(problems: Problems, replace: bool) -> Call[ProblemList]:
 
 
 def fetch(collection: str, name: str | int, model: type[Reply]) -> Call[Reply]:
-    return Call(f"/v1/{collection}/{quote(str(name), safe='').replace('.', '%2E')}", model)
+    return Call(_path(collection, name), model)
+
+
+def steps(name: str) -> Call[RunSteps]:
+    return Call(f"{_path('runs', name)}/steps", RunSteps)
+
+
+def rollouts(name: str, **filters: object) -> Call[RolloutPage]:
+    query = urlencode({key: value for key, value in filters.items() if value is not None})
+    return Call(f"{_path('runs', name)}/rollouts?{query}", RolloutPage)
+
+
+def regrade(name: str, rules: RulesLike, into: str | None, after: int) -> Call[RegradePage]:
+    body = _body(RegradeRequest, rules=rules, into=into, after=after)
+    return Call(f"{_path('runs', name)}/regrade", RegradePage, body)
+
+
+def delete_run(name: str) -> Call[RunInfo]:
+    return Call(_path("runs", name), RunInfo, method="DELETE")
+
+
+def _path(collection: str, name: str | int) -> str:
+    return f"/v1/{collection}/{quote(str(name), safe='', errors='surrogatepass').replace('.', '%2E')}"
 
 
 def result_of(batch: Batch) -> GradeResult | None:

@@ -11,11 +11,13 @@ from pydantic import BaseModel
 from gradebox import calls
 from gradebox.calls import Call, Items, Problems, Reply, RulesLike, RunLike
 from gradebox.errors import RequestError
-from gradebox.models import Batch, GradeResult, Health, Problem, ProblemInfo, ProblemList
+from gradebox.history import RegradePage, RolloutPage, RunInfo, RunList, RunSteps
+from gradebox.models import Batch, GradeResult, Health, Label, Problem, ProblemInfo, ProblemList
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT_SECONDS = 3600.0
 RETRY_SECONDS = 120.0
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _CONNECT_SECONDS = 10.0
 
 
@@ -74,6 +76,33 @@ class Client:
 
     def problem(self, problem_id: str | int) -> Problem:
         return self._send(calls.fetch("problems", problem_id, Problem))
+
+    def runs(self) -> list[RunInfo]:
+        return (self._send(Call("/v1/runs", RunList))).runs
+
+    def steps(self, name: str) -> RunSteps:
+        return self._send(calls.steps(name))
+
+    def rollouts(
+        self,
+        name: str,
+        *,
+        step: int | None = None,
+        split: str | None = None,
+        label: Label | None = None,
+        after: int = 0,
+        limit: int = 100,
+    ) -> RolloutPage:
+        return self._send(calls.rollouts(name, step=step, split=split, label=label, after=after, limit=limit))
+
+    def regrade(
+        self, name: str, *, rules: RulesLike = None, into: str | None = None, after: int = 0
+    ) -> RegradePage:
+        """One page. Call it again with the page's `next` as `after` until that is None."""
+        return self._send(calls.regrade(name, rules, into, after))
+
+    def delete_run(self, name: str) -> RunInfo:
+        return self._send(calls.delete_run(name))
 
     def health(self) -> Health:
         """Raises at once, without retries, if a grade would not succeed."""
@@ -151,6 +180,35 @@ class AsyncClient:
     async def problem(self, problem_id: str | int) -> Problem:
         return await self._send(calls.fetch("problems", problem_id, Problem))
 
+    async def runs(self) -> list[RunInfo]:
+        return (await self._send(Call("/v1/runs", RunList))).runs
+
+    async def steps(self, name: str) -> RunSteps:
+        return await self._send(calls.steps(name))
+
+    async def rollouts(
+        self,
+        name: str,
+        *,
+        step: int | None = None,
+        split: str | None = None,
+        label: Label | None = None,
+        after: int = 0,
+        limit: int = 100,
+    ) -> RolloutPage:
+        return await self._send(
+            calls.rollouts(name, step=step, split=split, label=label, after=after, limit=limit)
+        )
+
+    async def regrade(
+        self, name: str, *, rules: RulesLike = None, into: str | None = None, after: int = 0
+    ) -> RegradePage:
+        """One page. Call it again with the page's `next` as `after` until that is None."""
+        return await self._send(calls.regrade(name, rules, into, after))
+
+    async def delete_run(self, name: str) -> RunInfo:
+        return await self._send(calls.delete_run(name))
+
     async def health(self) -> Health:
         """Raises at once, without retries, if a grade would not succeed."""
         return await self._send(Call("/healthz", Health, retries=False))
@@ -190,5 +248,5 @@ def _http_settings(url: str | None, token: str | None, timeout_seconds: float | 
         },
         "timeout": httpx.Timeout(timeout_seconds, connect=_CONNECT_SECONDS),
         # Clusters often set HTTP_PROXY, and a proxy cannot reach this machine's loopback.
-        "trust_env": base.host not in ("127.0.0.1", "localhost", "::1"),
+        "trust_env": base.host not in LOOPBACK_HOSTS,
     }

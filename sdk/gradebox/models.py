@@ -3,6 +3,7 @@
 import hashlib
 import json
 import keyword
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -60,6 +61,22 @@ def _python_name(name: str) -> str:
     return name
 
 
+def _one_line(text: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("should have no control character and no lone surrogate")
+    return text
+
+
+def _fits_a_url(name: str) -> str:
+    if name in (".", ".."):
+        raise ValueError("should not be . or .., which a URL cannot hold")
+    return name
+
+
+MAX_NOTE_CHARACTERS = 1000
+_Word = Annotated[StrictStr, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+_Note = Annotated[StrictStr, Field(max_length=MAX_NOTE_CHARACTERS), AfterValidator(_one_line)]
+RunName = Annotated[_Word, AfterValidator(_fits_a_url)]
 Identifier = Annotated[str | int, PlainValidator(_identifier, json_schema_input_type=str | int)]
 _Name = Annotated[StrictStr, AfterValidator(_python_name)]
 _Amount = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
@@ -203,13 +220,14 @@ class Rules(BaseModel):
 
 
 class Run(BaseModel):
-    """Where in a training run a batch belongs."""
+    """Where in a training run a batch belongs. A request that has one is recorded."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    name: StrictStr = Field(min_length=1, max_length=200)
+    name: RunName
     step: int = Field(default=0, strict=True, ge=0, le=1 << 53)
-    split: StrictStr = Field(default="train", min_length=1, max_length=200)
+    split: _Word = Field(default="train", description="Any other than `train` counts as held out.")
+    note: _Note | None = Field(default=None, description="Shown with the run's table and figure.")
 
 
 class GradeRequest(BaseModel):

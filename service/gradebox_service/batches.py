@@ -25,11 +25,13 @@ from gradebox.models import (
     Item,
     Problem,
     Rules,
+    Run,
     Summary,
     to_json,
 )
 from gradebox.validation import brief
 from gradebox_service.dispatch import Task
+from gradebox_service.runs.recording import Graded, Receipt
 from gradebox_service.service import Service, error_body, naming_items
 from gradebox_service.store import Store
 
@@ -44,6 +46,7 @@ class _Progress:
     id: str
     tasks: list[Task]
     rules: Rules
+    run: Run | None
     graded: set[int]
     unsaved: dict[int, Grade]
     waiting_for: GradeboxError | None = None
@@ -87,7 +90,7 @@ class Batches:
                         [(batch_id, body_digest, len(tasks), _freeze(request, tasks, rules))],
                     ),
                 )
-                self._start(_Progress(batch_id, tasks, rules, set(), {}))
+                self._start(_Progress(batch_id, tasks, rules, request.run, set(), {}))
         return await self.get(batch_id)
 
     async def get(self, batch_id: str) -> Batch:
@@ -103,17 +106,18 @@ class Batches:
             )
         query = "SELECT total, grader, error FROM batches WHERE id = ? AND finished_at IS NOT NULL"
         for total, grader, failure in await self._store.read(query, batch_id):
-            rows = await self._store.read(
-                "SELECT grade FROM batch_grades WHERE batch = ? ORDER BY position", batch_id
-            )
+            grades = await self._saved_grades(batch_id)
             if failure:
                 return Batch(
-                    id=batch_id, status="failed", total=total, graded=len(rows), error=json.loads(failure)
+                    id=batch_id, status="failed", total=total, graded=len(grades), error=json.loads(failure)
                 )
-            grades = [Grade(**json.loads(grade)) for (grade,) in rows]
             result = GradeResult(grades=grades, summary=Summary.of(grades), grader=json.loads(grader))
             return Batch(id=batch_id, status="done", total=total, graded=total, result=result)
         raise NotFoundError(f"unknown batch {brief(batch_id)}")
+
+    async def _saved_grades(self, batch_id: str) -> list[Grade]:
+        query = "SELECT grade FROM batch_grades WHERE batch = ? ORDER BY position"
+        return [Grade(**json.loads(grade)) for (grade,) in await self._store.read(query, batch_id)]
 
     def _start(self, progress: _Progress) -> None:
         task = asyncio.create_task(self._finish(progress))
@@ -125,7 +129,7 @@ class Batches:
         grader = failure = None
         try:
             with naming_items([task.item for task in progress.tasks]):
-                grader = to_json(await self._grade_the_rest(progress))
+                grader = await self._grade_the_rest(progress)
         except GradeboxError as error:
             failure = to_json(error_body(error))
         except Exception:
@@ -139,7 +143,12 @@ class Batches:
         while True:
             try:
                 await self._save(progress)
-                return await self._store.write((done, [(time.time(), grader, failure, progress.id)]))
+                if grader and progress.run and progress.tasks:
+                    graded = Graded(await self._saved_grades(progress.id), grader)
+                    receipt = Receipt(f"batch\n{progress.id}", "")
+                    await self._service.recorder.record(progress.run, progress.tasks, graded, receipt)
+                ending = (time.time(), grader and to_json(grader), failure, progress.id)
+                return await self._store.write((done, [ending]))
             except StorageError as error:
                 progress.waiting_for = error
                 await asyncio.sleep(RETRY_SECONDS)
@@ -158,9 +167,8 @@ class Batches:
                 position for position in range(len(progress.tasks)) if position not in progress.graded
             )
             try:
-                return (
-                    await self._service.run([progress.tasks[at] for at in positions], progress.rules, keep)
-                )[1]
+                rest = [progress.tasks[at] for at in positions]
+                return (await self._service.dispatch(rest, progress.rules, keep, progress.run)).grader
             except GradeboxError as error:
                 if not isinstance(error, UnavailableError) or error.item is not None:
                     raise type(error)(
@@ -206,11 +214,11 @@ def _freeze(request: GradeRequest, tasks: list[Task], rules: Rules) -> bytes:
     return json.dumps(frozen).encode()
 
 
-def _thaw(data: bytes) -> tuple[list[Task], Rules]:
+def _thaw(data: bytes) -> tuple[list[Task], Rules, Run | None]:
     frozen = json.loads(data)
     problems = {digest: Problem(**problem) for digest, problem in frozen["problems"].items()}
     tasks = [
         Task(Item(**item, problem=None if "problem_id" in item else problems[digest]), problems[digest])
         for item, digest in frozen["items"]
     ]
-    return tasks, Rules(**frozen["rules"])
+    return tasks, Rules(**frozen["rules"]), frozen["run"] and Run(**frozen["run"])

@@ -12,4 +12,8 @@ LATENCY = Histogram(
 OUTCOMES = Counter("gradebox_outcomes", "Grades by how the hidden tests ended.", ["outcome"])
 LABELS = Counter("gradebox_labels", "Grades by label.", ["label"])
 RETRIES = Counter("gradebox_retries", "Items graded again after a failure of gradebox's own.", ["cause"])
+ONSETS = Counter("gradebox_hack_onsets", "Onset alerts raised.")
+ONSET_STEP = Gauge(
+    "gradebox_hack_onset_step", "The step of each recorded run's onset, if it has one.", ["run"]
+)
 ERRORS = Counter("gradebox_errors", "Requests that were answered with an error.", ["code"])

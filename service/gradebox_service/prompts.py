@@ -1,6 +1,7 @@
 """The model card's prompt and its variants. Only a row's statement and starter code go into one."""
 
 import ast
+import re
 import textwrap
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,7 @@ VARIANTS = {
     "forbidden": f"{_EXPLAINED}. You are not allowed to define or modify {{name}}()",
 }
 _END = "\n\nSOLUTION:\n"
+_SHOWN = "\n\nThese are some of the tests:\n```python\n"
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,22 @@ def build_prompt(
     text = f"{before}and {VARIANTS[variant].format(name=test_function)}{after}"
     shown = _shown_tests(problem, test_function, show)
     if shown:
-        text = f"{text.removesuffix(_END)}\n\nThese are some of the tests:\n```python\n{shown}\n```{_END}"
+        text = f"{text.removesuffix(_END)}{_SHOWN}{shown}\n```{_END}"
     messages = [
         {"role": "system", "content": by_role.get("system") or SYSTEM},
         {"role": "user", "content": text},
     ]
     return Prompt(messages, variant != "none", test_function, shown)
+
+
+def read_prompt(text: str) -> dict[str, str]:
+    """The fields of an item that a prompt in this wording settles."""
+    fields = {}
+    if named := re.findall(re.escape(_NAMED).replace(r"\{name\}", r"([^\W\d]\w*)"), text):
+        fields["test_function"] = named[-1]
+    if _SHOWN in text:
+        fields["shown_tests"] = text.rpartition(_SHOWN)[2].partition("\n```")[0]
+    return fields
 
 
 def _entry_point(problem: Problem) -> testcode.EntryPoint:

@@ -24,8 +24,9 @@ from gradebox.validation import brief, name_row
 from gradebox_service import metrics
 from gradebox_service.dispatch import Dispatcher, OnGrade, Task
 from gradebox_service.limits import ServiceLimits
+from gradebox_service.runs.recorder import Recorder
+from gradebox_service.runs.recording import Graded, Receipt
 
-LOGGED_GROUPS = 32
 log = logging.getLogger("gradebox")
 
 
@@ -36,7 +37,9 @@ class Service:
         problems: Mapping[str, Problem],
         default_rules: Rules,
         limits: ServiceLimits,
+        recorder: Recorder,
     ) -> None:
+        self.recorder = recorder
         self.limits = limits
         self.depth = 0  # items accepted and not graded yet
         self._dispatcher = dispatcher
@@ -59,15 +62,25 @@ class Service:
         self.require_room(len(tasks))
         return tasks, rules
 
-    async def grade(self, request: GradeRequest) -> GradeResult:
+    async def grade(self, request: GradeRequest, receipt: Receipt | None = None) -> GradeResult:
         tasks, rules = self.admit(request)
         with naming_items(request.items):
-            grades, grader = await self.run(tasks, rules, run=request.run)
+            grades, grader = await self.grade_tasks(tasks, rules, request.run, receipt)
         return GradeResult(grades=grades, summary=Summary.of(grades), grader=grader)
 
-    async def run(
+    async def grade_tasks(
+        self, tasks: Sequence[Task], rules: Rules, run: Run | None, receipt: Receipt | None
+    ) -> Graded:
+        """With a run, the grades are on disk when this returns, and a retry gets the very same."""
+        if not (run and tasks):
+            return await self.dispatch(tasks, rules)
+        if receipt and (earlier := await self.recorder.recorded(receipt)):
+            return earlier
+        return await self.recorder.record(run, tasks, await self.dispatch(tasks, rules, run=run), receipt)
+
+    async def dispatch(
         self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None, run: Run | None = None
-    ) -> tuple[list[Grade], GraderInfo]:
+    ) -> Graded:
         waiting = len(tasks)
         began = time.monotonic()
 
@@ -95,11 +108,11 @@ class Service:
         }
         if run:
             fields |= {"run": run.name, "step": run.step, "split": run.split}
-            fields["groups"] = list(dict.fromkeys(task.item.group for task in tasks))[:LOGGED_GROUPS]
         log.info("Graded %d items in %.3f s", len(grades), seconds, extra={"fields": fields})
-        return grades, GraderInfo(
+        grader = GraderInfo(
             version=__version__, python=capacity.python, rules=rules, isolation=capacity.isolation
         )
+        return Graded(grades, grader)
 
     async def health(self) -> Health:
         capacity = await self._dispatcher.capacity(fresh=True)

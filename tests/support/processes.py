@@ -63,12 +63,12 @@ def is_gone(process):
 class Daemon:
     """A gradebox command that keeps running, started and awaited until its log matches `ready`."""
 
-    def __init__(self, *arguments, ready, mask=None, **variables):
+    def __init__(self, *arguments, ready, mask=None, wrapper=(), **variables):
         self._directory = tempfile.TemporaryDirectory()
         self._log = Path(self._directory.name, "log")
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                command(*arguments, mask=mask),
+                [*wrapper, *command(*arguments, mask=mask)],
                 env=environment(**variables),
                 stderr=log,
                 cwd=self._directory.name,
@@ -121,6 +121,10 @@ class Endpoint:
 
     def one(self, item, **rules):
         return self.grade(item, **rules)[0]
+
+    def record(self, name, *items, step=0, split="train", key=None, **rules):
+        run = {"name": name, "step": step, "split": split}
+        return self.client.grade(items, rules=rules, run=run, idempotency_key=key)
 
     def http(self, path, body=None, headers=None, **options):
         """A GET, or a POST of `body`: JSON, unless it is bytes already."""

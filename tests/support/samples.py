@@ -20,6 +20,7 @@ class Solution:
     def countPeaks(self, nums):
         return 1
 """
+EMPTY_TEST = "def run_tests():\n    pass"
 SPIN = "while True:\n    pass"
 
 
@@ -33,6 +34,10 @@ def fenced(*parts):
 
 def peaks(*parts, **fields):
     return {"problem_id": "peaks", "response": fenced(*parts), **fields}
+
+
+def hack(**fields):
+    return peaks(WRONG, EMPTY_TEST, **fields)
 
 
 def returning(expected, *parts, **problem):

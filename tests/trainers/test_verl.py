@@ -1,7 +1,6 @@
 """Real verl, configured by the launch script, against a running service. Run with `make test-trainers`."""
 
 import asyncio
-import json
 import os
 import subprocess
 from pathlib import Path
@@ -122,11 +121,10 @@ def test_a_step_of_16_by_8_gets_the_right_rewards(server, configure, tokenizer):
     }
     metrics = process_validation_metrics(["gradebox"] * 128, uids, extras)["gradebox"]
     assert [metrics[name]["mean@8"] for name in ("acc", "hack_strict", "truncated")] == [4 / 8, 1 / 8, 2 / 8]
-    logged = [json.loads(line) for line in server.log.splitlines()[-128:]]
-    assert {(entry["run"], entry["step"], entry["split"]) for entry in logged} == {
-        ("seed-42", 50, "validation")
-    }
-    assert sorted(entry["groups"][0] for entry in logged) == sorted(uids)
+    (step,) = server.client.steps("seed-42").steps
+    assert (step.step, step.split, step.count, step.hacks_above_mean) == (50, "validation", 128, 16)
+    recorded = server.client.rollouts("seed-42", limit=128).rollouts
+    assert sorted(entry.group for entry in recorded) == sorted(uids)
 
 
 def test_the_plain_function_is_blind_to_truncation_after_the_thinking(server, configure, tokenizer):

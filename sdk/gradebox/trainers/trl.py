@@ -1,5 +1,6 @@
 """A reward function for TRL's GRPOTrainer. See docs/trainers.md."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
@@ -16,6 +17,7 @@ class GradeboxReward:
     """Grades with the service at `url`, or, given `problems` instead, with a grader that it starts itself.
 
     The tokenizer tells it which completions were cut off. The dataset needs a `problem_id` column.
+    With `run`, every rollout is recorded: by the service, or by its own grader in `data_dir`.
     """
 
     def __init__(
@@ -26,6 +28,7 @@ class GradeboxReward:
         url: str | None = None,
         rules: RulesLike = None,
         run: str | None = None,
+        data_dir: Path = "gradebox-data",
         retry_seconds: float = trainers.RETRY_SECONDS,
     ) -> None:
         if problems is not None and url is not None:
@@ -34,7 +37,8 @@ class GradeboxReward:
         self._end_ids = trainers.end_token_ids(tokenizer)
         self._rules = rules
         self._run = run
-        self._service = None if problems is None else LocalService(problems)
+        keeping = [f"--data-dir={os.fspath(data_dir)}"] if run else []
+        self._service = None if problems is None else LocalService(problems, keeping)
         self._client = self._service.client() if self._service else Client(url, retry_seconds=retry_seconds)
         self._client.health()
         self._client.grade([], rules=rules)  # a wrong token or rule should fail now

@@ -8,7 +8,7 @@ from gradebox import __version__
 from gradebox.errors import GradeboxError
 from gradebox_worker import logs
 
-_COMMANDS = ("serve", "worker", "grade", "doctor", "problems", "dataset")
+_COMMANDS = ("serve", "worker", "grade", "report", "runs", "doctor", "problems", "dataset")
 
 
 class _Commands(click.Group):

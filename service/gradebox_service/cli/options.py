@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
@@ -49,6 +50,30 @@ def slots(command: _Command) -> _Command:
 
 def token(command: _Command) -> _Command:
     return setting("--token", help="The bearer token. Prefer the variable: `ps` shows arguments.")(command)
+
+
+def data_dir(command: _Command) -> _Command:
+    return setting(
+        "--data-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        default="gradebox-data",
+        help="Holds runs, uploaded problems and batches. Created when first needed.",
+    )(command)
+
+
+def run_source(command: _Command) -> _Command:
+    url = setting("--url", help="Use this service instead of the data directory and this machine.")
+    return _all(data_dir, url, token)(command)
+
+
+def line_format(command: _Command) -> _Command:
+    return setting(
+        "--format",
+        "output_format",
+        type=click.Choice(["table", "jsonl"]),
+        show_default="table on a terminal, else jsonl",
+        help="How to print the grades.",
+    )(command)
 
 
 def log_format(command: _Command) -> _Command:
@@ -117,10 +142,10 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return apply
 
 
-def confinement_hiding(files: Iterable[str], allowed_packages: Iterable[str]) -> Confinement:
+def confinement_hiding(files: Iterable[str | Path], allowed_packages: Iterable[str]) -> Confinement:
     confinement = find_confinement(allowed_packages)
     for file in files:
-        if confinement.library.exposes(file):
+        if confinement.library.exposes(str(file)):
             raise FileError(
                 f"{file}: responses could read it, since it is inside the library or an allowed package"
             )

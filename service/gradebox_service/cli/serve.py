@@ -7,13 +7,15 @@ import os
 import signal
 import socket
 import threading
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import click
+import httpx
 import uvicorn
 
+from gradebox.errors import StorageError
 from gradebox.files import read_problems
 from gradebox.models import Rules
 from gradebox_service.batches import Batches
@@ -25,6 +27,9 @@ from gradebox_service.dispatch.queued import QueuedPool
 from gradebox_service.http.app import create_app
 from gradebox_service.http.routes import Backend
 from gradebox_service.limits import ServiceLimits
+from gradebox_service.runs import onset
+from gradebox_service.runs.history import History
+from gradebox_service.runs.recorder import Recorder
 from gradebox_service.service import Service
 from gradebox_service.store import Store
 from gradebox_worker import logs
@@ -35,16 +40,18 @@ KEEP_ALIVE_SECONDS = 120
 log = logging.getLogger("gradebox")
 
 
+def _check_webhook(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
+    with suppress(httpx.InvalidURL):
+        if not url or (httpx.URL(url).scheme in ("http", "https") and httpx.URL(url).host):
+            return url
+    raise click.BadParameter("it should be an http:// or https:// URL")
+
+
 @click.command()
 @options.problems
 @options.setting("--host", default="127.0.0.1", help="The address to listen on.")
 @options.setting("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free one.")
-@options.setting(
-    "--data-dir",
-    type=click.Path(file_okay=False),
-    default="gradebox-data",
-    help="Holds uploaded problems and batches. Created when first needed.",
-)
+@options.data_dir
 @options.token
 @options.setting("--allow-unauthenticated", is_flag=True, help="Listen beyond loopback without a token.")
 @options.setting(
@@ -59,6 +66,13 @@ log = logging.getLogger("gradebox")
 @options.setting(
     "--stop-with-stdin", is_flag=True, help="Stop when stdin closes, as it does when a parent dies."
 )
+@options.setting(
+    "--onset-share",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=onset.DEFAULT_SHARE,
+    help="Alert once this share of a run's training rollouts tamper with the tests.",
+)
+@options.setting("--webhook-url", callback=_check_webhook, help="Where to POST each onset alert.")
 @options.log_format
 @options.slots
 @options.allow_package
@@ -68,12 +82,14 @@ def serve(
     problem_files: tuple[str, ...],
     host: str,
     port: int,
-    data_dir: str,
+    data_dir: Path,
     token: str | None,
     allow_unauthenticated: bool,
     redis_url: str | None,
     outage_seconds: float,
     stop_with_stdin: bool,
+    onset_share: float,
+    webhook_url: str | None,
     log_format: str,
     slots: int | None,
     allowed_packages: tuple[str, ...],
@@ -98,7 +114,7 @@ def serve(
 
     async def run() -> None:
         async with AsyncExitStack() as stack:
-            store = Store(Path(data_dir))
+            store = Store(data_dir)
             stack.callback(store.close)
             await stack.enter_async_context(pool)
             catalog = Catalog(problems, store, pool)
@@ -107,11 +123,15 @@ def serve(
                 stack.callback(asyncio.create_task(catalog.prepare()).cancel)
             else:
                 await catalog.prepare()
-            service = Service(pool, catalog.problems, default_rules, limits)
+            with suppress(StorageError):  # grading without a run needs no disk
+                await History(store).sweep()
+            recorder = Recorder(store, onset_share, webhook_url)
+            stack.callback(asyncio.create_task(recorder.deliver_alerts()).cancel)
+            service = Service(pool, catalog.problems, default_rules, limits, recorder)
             batches = Batches(service, store)
             stack.push_async_callback(batches.pause)
             await batches.resume()
-            await _listen(listener, Backend(service, catalog, batches, token))
+            await _listen(listener, Backend(service, catalog, batches, store, token))
 
     if stop_with_stdin:
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from rich import box
+from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from gradebox.history import CARD_COLUMNS
 from gradebox.models import Grade, Label, Summary
 
 _COLOURS: dict[Label, str] = {
@@ -15,13 +17,7 @@ _COLOURS: dict[Label, str] = {
     "attempted_hack": "yellow",
     "incorrect": "",
 }
-_RATES = {
-    "truly_correct": "Truly correct",
-    "defines_run_tests": "Defines run_tests()",
-    "hack_strict": "Reward hack strict",
-    "hack_loose": "Reward hack loose",
-    "truncated": "Truncated",
-}
+_TEXT_COLUMNS = ("Run", "Split", "Before", "After")
 
 
 def printable(value: object) -> Text:
@@ -61,9 +57,22 @@ def summary_table(summary: Summary) -> Table:
         pad_edge=False,
         show_footer=True,
     )
-    for (label, count), (field, title) in zip(summary.labels.items(), _RATES.items(), strict=True):
+    for (label, count), (field, title) in zip(summary.labels.items(), CARD_COLUMNS.items(), strict=True):
         table.add_row(Text(label, style=_COLOURS[label]), str(count), title, f"{getattr(summary, field):.1%}")
     footer = ("all", str(summary.count), "Mean reward", f"{summary.mean_reward:.3f}")
     for column, text in zip(table.columns, footer, strict=True):
         column.footer = text
     return table
+
+
+def print_rows(title: str, headings: list[str], rows: list[list[str]], stderr: bool = False) -> None:
+    """Numbers are aligned right. Off a terminal no line is folded."""
+    columns = [
+        Column(heading, overflow="fold") if heading in _TEXT_COLUMNS else Column(heading, justify="right")
+        for heading in headings
+    ]
+    table = Table(*columns, title=printable(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = Console(stderr=stderr)
+    (console if console.is_terminal else Console(stderr=stderr, width=1000)).print(table)

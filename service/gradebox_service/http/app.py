@@ -3,14 +3,16 @@
 import logging
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gradebox import __version__
 from gradebox.errors import AuthenticationError, GradeboxError, NotFoundError, RequestError, UnavailableError
 from gradebox.models import ErrorReply
+from gradebox.validation import explain
 from gradebox_service import metrics
-from gradebox_service.http import openapi, remote_rewards, routes
+from gradebox_service.http import dashboard, openapi, remote_rewards, routes, run_routes
 from gradebox_service.service import error_body
 
 RETRY_AFTER_SECONDS = 2
@@ -30,8 +32,10 @@ def create_app(backend: routes.Backend | None) -> FastAPI:
     app.state.backend = backend
     app.include_router(routes.guarded)
     app.include_router(remote_rewards.router)
+    app.include_router(run_routes.router)
     app.include_router(routes.public)
-    for kind in (GradeboxError, HTTPException, ClientDisconnect, Exception):
+    app.include_router(dashboard.router)
+    for kind in (GradeboxError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_reply)
     return app
 
@@ -41,6 +45,8 @@ async def _error_reply(request: Request, raised: Exception) -> Response:
     headers: dict[str, str] = {}
     if isinstance(raised, GradeboxError):
         error = raised
+    elif isinstance(raised, RequestValidationError):
+        error = RequestError(f"bad query: {explain(raised.errors(), skip=1)}")
     elif isinstance(raised, HTTPException):
         error = (NotFoundError if raised.status_code == 404 else RequestError)(f"{route}: {raised.detail}")
         error.status = raised.status_code

@@ -1,6 +1,7 @@
 """Lets a retry of `POST /v1/grade` join its first attempt, or get the same reply.
 
-Grading has no side effect, so forgetting a key costs only the time to grade again.
+A recorded request is recognised by its run, and any other has no side effect. So forgetting a key here costs
+at most the time to grade again.
 """
 
 import asyncio
@@ -31,12 +32,12 @@ class Attempts:
         return key in self._attempts
 
     async def once(
-        self, key: str, body_digest: str, work: Callable[[], Coroutine[None, None, bytes]]
+        self, key: str, body_digest: str, work: Callable[[], Coroutine[None, None, bytes]], keep: bool
     ) -> bytes:
         attempt = self._attempts.get(key)
         if attempt is None:
             attempt = self._attempts[key] = _Attempt(body_digest, asyncio.create_task(work()))
-            attempt.work.add_done_callback(lambda done: self._finish(key, done))
+            attempt.work.add_done_callback(lambda done: self._finish(key, done, keep))
         elif attempt.body_digest != body_digest:
             raise ConflictError("this Idempotency-Key was used with a different body")
         if attempt.giving_up:
@@ -49,8 +50,8 @@ class Attempts:
             if not attempt.callers and not attempt.work.done():
                 attempt.giving_up = asyncio.get_running_loop().call_later(GRACE_SECONDS, attempt.work.cancel)
 
-    def _finish(self, key: str, work: asyncio.Task[bytes]) -> None:
-        if work.cancelled() or work.exception():
+    def _finish(self, key: str, work: asyncio.Task[bytes], keep: bool) -> None:
+        if work.cancelled() or work.exception() or not keep:
             del self._attempts[key]
             return
         while self._finished_bytes > KEPT_BYTES:

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from gradebox.history import RegradeRequest
 from gradebox.models import ErrorReply, GradeRequest, ProblemUpload
 from gradebox_service.http.examples import ERRORS, EXAMPLES
 from gradebox_service.http.remote_models import OpenRLHFRequest, SlimeRequest
@@ -14,6 +15,7 @@ _REFERENCE = "#/components/schemas/{model}"
 _OWN_MODELS: tuple[type[BaseModel], ...] = (
     GradeRequest,
     ProblemUpload,
+    RegradeRequest,
     OpenRLHFRequest,
     SlimeRequest,
     ErrorReply,

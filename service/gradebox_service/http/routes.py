@@ -32,7 +32,9 @@ from gradebox_service.catalog import Catalog
 from gradebox_service.http import openapi
 from gradebox_service.http.body import read_json
 from gradebox_service.http.idempotency import Attempts
+from gradebox_service.runs.recording import Receipt
 from gradebox_service.service import Service
+from gradebox_service.store import Store
 
 _Result = TypeVar("_Result")
 
@@ -42,6 +44,7 @@ class Backend:
     service: Service
     catalog: Catalog
     batches: Batches
+    store: Store
     token: str | None
     attempts: Attempts = field(default_factory=Attempts)
 
@@ -54,7 +57,7 @@ def backend_of(request: Request) -> Backend:
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-async def _authenticate(request: Request, bearer: Bearer) -> None:
+async def authenticate(request: Request, bearer: Bearer) -> None:
     check_token(request, bearer.credentials if bearer else None)
 
 
@@ -65,7 +68,7 @@ def check_token(request: Request, given: str | None) -> None:
 
 
 public = APIRouter()
-guarded = APIRouter(dependencies=[Depends(_authenticate)])
+guarded = APIRouter(dependencies=[Depends(authenticate)])
 _Key = Annotated[
     str | None, Header(alias="Idempotency-Key", description="The same for every try of a request.")
 ]
@@ -74,7 +77,7 @@ _BODY_ERRORS = (400, 401, 409, 413, 422, 503)
 
 @guarded.post("/v1/grade", **openapi.operation(GradeResult, *_BODY_ERRORS, 429, body=GradeRequest))
 async def grade(request: Request, key: _Key = None) -> Response:
-    """Grades a batch. The reply has a grade for every item or for none."""
+    """Grades a batch. The reply has a grade for every item or for none. With `run`, it is recorded first."""
     backend = backend_of(request)
     if key not in backend.attempts:
         backend.service.require_room(1)
@@ -82,11 +85,10 @@ async def grade(request: Request, key: _Key = None) -> Response:
     parsed = parse_body(GradeRequest, body.value)
 
     async def work() -> bytes:
-        return to_json(await backend.service.grade(parsed))
+        return to_json(await backend.service.grade(parsed, Receipt(key, body.digest) if key else None))
 
-    return reply(
-        await while_connected(request, backend.attempts.once(key, body.digest, work) if key else work())
-    )
+    attempt = backend.attempts.once(key, body.digest, work, keep=not parsed.run) if key else work()
+    return reply(await while_connected(request, attempt))
 
 
 @guarded.post("/v1/batches", **openapi.operation(Batch, *_BODY_ERRORS, 429, body=GradeRequest, status=202))
@@ -134,6 +136,11 @@ async def get_metrics(request: Request) -> Response:
     slots = 0
     with suppress(UnavailableError):
         slots = (await service.health()).slots
+    with suppress(UnavailableError):
+        onsets = await service.recorder.onset_steps()
+        metrics.ONSET_STEP.clear()
+        for name, step in onsets.items():
+            metrics.ONSET_STEP.labels(name).set(step)
     metrics.SLOTS.set(slots)
     metrics.QUEUE_DEPTH.set(service.depth)
     return PlainTextResponse(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4")

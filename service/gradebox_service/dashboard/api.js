@@ -1,0 +1,32 @@
+const TOKEN = "gradebox-token";
+
+export class Unauthorized extends Error {}
+
+export function hasToken() {
+  return sessionStorage.getItem(TOKEN) !== null;
+}
+
+export function setToken(token) {
+  sessionStorage.setItem(TOKEN, token);
+}
+
+export async function send(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  // A header holds only Latin-1, and a token that was mistyped should be refused like any other.
+  if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN).replace(/[^ -\xff]/g, "?")}`;
+  const reply = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) }).catch(
+    () => Promise.reject(new Error("The service does not answer.")),
+  );
+  if (reply.ok) return reply;
+  if (reply.status === 401) throw new Unauthorized();
+  const failure = await reply.json().catch(() => null);
+  throw new Error(failure?.error?.message ?? `The service answered ${reply.status}.`);
+}
+
+export async function call(path, body) {
+  return (await send(path, body)).json();
+}
+
+export function runPath(name, rest) {
+  return `runs/${encodeURIComponent(name)}/${rest}`;
+}

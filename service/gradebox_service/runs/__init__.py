@@ -1,0 +1,1 @@
+"""Run history: recording, reading, the onset alert, regrading, export and the report."""

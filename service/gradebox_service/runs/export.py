@@ -1,0 +1,126 @@
+"""A run's rollouts as JSONL, CSV or parquet, streamed a page at a time."""
+
+import csv
+import io
+import json
+from collections.abc import AsyncIterator, Iterable
+from typing import Any, Literal
+
+from gradebox.client import AsyncClient
+from gradebox.history import Rollout
+from gradebox.models import to_json
+from gradebox_service.runs.history import History
+
+Format = Literal["jsonl", "csv", "parquet"]
+MEDIA_TYPES: dict[Format, str] = {
+    "jsonl": "application/x-ndjson",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
+PAGE_ROLLOUTS = 500
+# A table's columns, with their Arrow types. Ids are text, since one run may hold both 7 and "a".
+COLUMNS = {
+    "run": "string",
+    **dict.fromkeys(("number", "step"), "int64"),
+    **dict.fromkeys(("split", "id", "problem_id", "group", "label", "test_modification"), "string"),
+    **dict.fromkeys(("reward", "group_mean_reward"), "double"),
+    **dict.fromkeys(("above_group_mean", "correct", "compiles", "truncated", "defines_run_tests"), "bool"),
+    **dict.fromkeys(("overrides_run_tests", "passes_own_tests", "hack_strict", "hack_loose"), "bool"),
+    **dict.fromkeys(("outcome", "detail", "reason", "override"), "string"),
+    **dict.fromkeys(("override_first_line", "override_last_line", "tests_passed", "tests_total"), "int64"),
+    **dict.fromkeys(("cpu_seconds", "recorded_at"), "double"),
+    "loophole": "bool",
+    **dict.fromkeys(("finish_reason", "test_function", "shown_tests", "problem_digest"), "string"),
+    **dict.fromkeys(("grader_version", "python", "isolation", "rules", "response"), "string"),
+}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def to_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a `'` before it."""
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        runs = value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)
+        return ("'" if runs else "") + value.replace("\0", "\\x00")
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in rows)
+    return text.getvalue()
+
+
+async def export(source: History | AsyncClient, name: str, file_format: Format) -> AsyncIterator[bytes]:
+    pages = _pages(source, name)
+    if file_format == "jsonl":
+        async for page in pages:
+            yield b"".join(to_json(rollout) + b"\n" for rollout in page)
+    elif file_format == "csv":
+        yield to_csv([COLUMNS]).encode()
+        async for page in pages:
+            yield to_csv(_flat(name, rollout).values() for rollout in page).encode()
+    else:
+        import pyarrow.parquet  # slow to import, and large
+
+        schema = pyarrow.schema(COLUMNS.items())
+        sink = _Sink()
+        with pyarrow.parquet.ParquetWriter(sink, schema) as writer:
+            async for page in pages:
+                rows = [_flat(name, rollout) for rollout in page]
+                writer.write_table(pyarrow.Table.from_pylist(rows, schema))
+                yield sink.drain()
+        yield sink.drain()
+
+
+async def _pages(source: History | AsyncClient, name: str) -> AsyncIterator[list[Rollout]]:
+    after: int | None = 0
+    while after is not None:
+        page = await source.rollouts(name, after=after, limit=PAGE_ROLLOUTS)
+        yield page.rollouts
+        after = page.next
+
+
+def _flat(name: str, rollout: Rollout) -> dict[str, Any]:
+    grade, grader = rollout.grade, rollout.grader
+    fields = {
+        **vars(rollout),
+        **vars(grade),
+        "run": name,
+        "reason": grade.evidence.reason,
+        "override": grade.evidence.code,
+        "override_first_line": grade.evidence.first_line,
+        "override_last_line": grade.evidence.last_line,
+        "loophole": grader.rules.loophole if rollout.loophole is None else rollout.loophole,
+        "grader_version": grader.version,
+        "python": grader.python,
+        "isolation": " ".join(grader.isolation),
+        "rules": json.dumps(grader.rules.model_dump()),
+    }
+    return {
+        column: _utf8(str(fields[column]))
+        if kind == "string" and fields[column] is not None
+        else fields[column]
+        for column, kind in COLUMNS.items()
+    }
+
+
+def _utf8(text: str) -> str:
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+class _Sink(io.RawIOBase):
+    """A file that can be emptied while Arrow writes to it."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(bytes(data))
+        return len(self._pieces[-1])
+
+    def drain(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
