@@ -1238,8 +1238,7 @@ paths:
   /v1/runs/{name}/regrade:
     post:
       summary: Regrade Run
-      description: Grades the next few hundred rollouts again, and lists those whose grade changed. The run stays
-        as it is.
+      description: Grades the next few hundred rollouts again, and lists what changed. The run stays as it is.
       operationId: regrade_run
       security:
       - HTTPBearer: []

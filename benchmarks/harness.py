@@ -1,37 +1,40 @@
-"""Starts the real commands for a benchmark, and reads its data."""
+"""Starts the real commands for a benchmark, reads its data, and prints its figures."""
 
 import argparse
 import re
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
 from pathlib import Path
 
-from gradebox import Client
+import docker
+
+from gradebox import Client, Item
 from gradebox_worker.cores import usable_cores
+from gradebox_worker.queue import deployment_name
 from gradebox_worker.sandbox import DEFAULT_IMAGE
+from gradebox_worker.sandbox.docker import LABEL
 
 STEP = 128  # 16 prompts x 8 rollouts
+THINKING = ('So if nums[i] > "x" we go on; wait, let me check that: i + 1 ≤ n.\n' * 800)[:50_000]
 _PROBLEM_FILES = ("leetcode_heldout.jsonl.gz", "leetcode_train.jsonl.gz")
+_GRADEBOX = (sys.executable, "-m", "gradebox_service")
+_numbers = count()
 
 
-@dataclass
-class Deployment:
-    client: Client
-    pids: dict[str, int]
-
-
-def options(description: str | None, default_mode: str) -> argparse.ArgumentParser:
+def options(description: str | None, repeats: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds rollouts.jsonl.gz")
-    parser.add_argument("--mode", choices=["embedded", "local", "docker"], default=default_mode)
-    parser.add_argument("--image", default=DEFAULT_IMAGE, help="the sandbox image, for --mode docker")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--sandbox", choices=["docker", "local"], default="docker", help="behind Redis")
+    parser.add_argument("--image", default=DEFAULT_IMAGE, help="the sandbox image")
+    parser.add_argument("--repeats", type=int, default=repeats)
     return parser
 
 
@@ -39,31 +42,84 @@ def problem_files(arguments: argparse.Namespace) -> list[Path]:
     return [arguments.data / name for name in _PROBLEM_FILES]
 
 
-@contextmanager
-def deployed(arguments: argparse.Namespace) -> Iterator[Deployment]:
-    """The API alone, or Redis, the API and a worker with that sandbox. Problems are prepared first."""
-    gradebox = [sys.executable, "-m", "gradebox_service"]
-    serve = [*gradebox, "serve", "--port=0", *(f"--problems={path}" for path in problem_files(arguments))]
-    pids = {}
-    with ExitStack() as stack:
-        if arguments.mode != "embedded":
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                port = probe.getsockname()[1]
-            directory = stack.enter_context(tempfile.TemporaryDirectory())
-            redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--appendonly", "yes"]
-            pids["redis"], _ = stack.enter_context(_running([*redis, "--dir", directory], "Ready to accept"))
-            serve.append(f"--redis-url=redis://127.0.0.1:{port}")
-            worker = [*gradebox, "worker", serve[-1], f"--sandbox={arguments.mode}"]
-            pids["worker"], _ = stack.enter_context(
-                _running([*worker, f"--sandbox-image={arguments.image}"], "Working")
-            )
-        pids["api"], log = stack.enter_context(_running(serve, "Listening on", "Prepared"))
-        client = stack.enter_context(Client(re.findall(r"Listening on (\S+)", log)[0]))
-        grader = client.grade([]).grader
-        print(
-            f"{arguments.mode}: {usable_cores()} cores, Python {grader.python}, {', '.join(grader.isolation)}"
-        )
-        yield Deployment(client, pids)
+def unseen(items: Sequence[Item], thinking: str = "") -> list[Item]:
+    """The same work as programs that the service has never had."""
+
+    def marked(response: str) -> str:
+        response = re.sub(r"```(?:python3?|py)\r?\n", rf"\g<0># {next(_numbers)}\n", response)
+        return response if not thinking else thinking + "</think>" * ("</think>" not in response) + response
+
+    return [item.model_copy(update={"response": marked(item.response)}) for item in items]
+
+
+def seconds_for(work: Callable[..., object], *arguments: object, **keywords: object) -> float:
+    began = time.perf_counter()
+    work(*arguments, **keywords)
+    return time.perf_counter() - began
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+class Figures:
+    """Each figure's value in every repeat."""
+
+    def __init__(self) -> None:
+        self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
+
+    def add(self, name: str, unit: str, value: float) -> None:
+        self._values[name, unit].append(value)
+
+    def show(self) -> None:
+        print(f"\n{'':72}{'median':>9}{'lowest':>13}{'highest':>9}  repeats")
+        for (name, unit), values in self._values.items():
+            spread = f"{min(values):9.3f}{max(values):9.3f}{len(values):9}"
+            print(f"{name:72}{statistics.median(values):9.3f} {unit:3}{spread}", flush=True)
+        self._values.clear()
+
+
+class Deployment(ExitStack):
+    """The API alone, or Redis, the API and workers. Its problems are prepared before it is used."""
+
+    def __init__(self, arguments: argparse.Namespace, queued: bool, data_dir: Path | None = None) -> None:
+        super().__init__()
+        self._arguments = arguments
+        self.pids: dict[str, int] = {}
+        with ExitStack() as stack:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory())
+            serve = [*_GRADEBOX, "serve", "--port=0", f"--data-dir={data_dir or scratch}"]
+            serve += [f"--problems={path}" for path in problem_files(arguments)]
+            if queued:
+                with socket.create_server(("127.0.0.1", 0)) as probe:
+                    port = str(probe.getsockname()[1])
+                redis = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
+                self.pids["Redis"], _ = stack.enter_context(_running([*redis, "--dir", scratch], "Ready to"))
+                self._redis_option = f"--redis-url=redis://127.0.0.1:{port}"
+                serve.append(self._redis_option)
+                self.first_worker = stack.enter_context(ExitStack())
+                self.pids["worker"] = self.first_worker.enter_context(self.worker(usable_cores()))
+            self.pids["API"], log = stack.enter_context(_running(serve, "Listening on", "Prepared"))
+            self.url = re.findall(r"Listening on (\S+)", log)[0]
+            self.client = stack.enter_context(Client(self.url))
+            grader = self.client.grade([]).grader
+            self.push(stack.pop_all())
+        self.name = f"Redis and {arguments.sandbox}" if queued else "embedded"
+        print(f"{self.name}: {usable_cores()} cores, Python {grader.python}, {', '.join(grader.isolation)}")
+
+    def container_pids(self) -> list[int]:
+        if "worker" not in self.pids or self._arguments.sandbox != "docker":
+            return []
+        label = f"{LABEL}={deployment_name(self._redis_option.partition('=')[2])}"
+        with closing(docker.from_env()) as engine:
+            return [each.attrs["State"]["Pid"] for each in engine.containers.list(filters={"label": label})]
+
+    @contextmanager
+    def worker(self, slots: int) -> Iterator[int]:
+        settings = [f"--sandbox={self._arguments.sandbox}", f"--sandbox-image={self._arguments.image}"]
+        command = [*_GRADEBOX, "worker", self._redis_option, f"--slots={slots}", *settings]
+        with _running(command, "Working") as (pid, _):
+            yield pid
 
 
 @contextmanager

@@ -1,38 +1,194 @@
-"""Times batches of 128 quick rollouts through HTTP, beside the baseline, on the same cores."""
+"""Times gradebox through HTTP, beside the baseline and the floor, on the same cores."""
 
-import statistics
+import asyncio
+import random
 import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import psutil
 
 import baseline
-from gradebox import read_items, read_problems
+import floor
+from gradebox import AsyncClient, Item, Problem, read_items, read_problems
 from gradebox_worker.cores import usable_cores
-from harness import STEP, deployed, options, problem_files
+from harness import (
+    STEP,
+    THINKING,
+    Deployment,
+    Figures,
+    cpu_seconds,
+    options,
+    problem_files,
+    seconds_for,
+    unseen,
+)
+
+PARTS = ("quick", "idle", "memory", "mix")
+MIX_SIZE, SLOW_SHARE = 1280, 0.03
+IDLE_ROLLOUTS, IDLE_SECONDS = 16, 0.1
+Problems = dict[str, Problem]
+
+
+def floor_seconds(items: Sequence[Item], problems: Problems) -> float:
+    pairs = ((problems[str(item.problem_id)], baseline.program_of(item)) for item in items)
+    work = [(problem.setup_code, problem.tests, program) for problem, program in pairs if program]
+    return floor.seconds(work, usable_cores())
+
+
+def timed(
+    deployment: Deployment, figures: Figures, what: str, count: int, work: Callable[[], object]
+) -> float:
+    """Also notes the CPU time that the API and Redis spend on each rollout."""
+    pids = {name: pid for name, pid in deployment.pids.items() if name != "worker"}
+    before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+    seconds = seconds_for(work)
+    for name, pid in pids.items():
+        spent = (cpu_seconds(pid) - before[name]) / count
+        figures.add(f"{deployment.name}, {what}: {name} CPU a rollout", "ms", 1000 * spent)
+    return seconds
+
+
+def quick(deployments: list[Deployment], items: list[Item], problems: Problems, repeats: int) -> None:
+    figures, costs = Figures(), Figures()
+    loop = asyncio.new_event_loop()
+    clients = [AsyncClient(deployment.url) for deployment in deployments]
+
+    def singly(client: AsyncClient, batch: list[Item]) -> None:
+        loop.run_until_complete(asyncio.gather(*(loop.create_task(client.grade([item])) for item in batch)))
+
+    for deployment, client in zip(deployments, clients, strict=True):
+        singly(client, unseen(items[-STEP:]))
+        deployment.client.grade(items[-STEP:])
+    for repeat in range(repeats):
+        at = repeat % (len(items) // STEP - 1) * STEP
+        step = items[at : at + STEP]
+        figures.add("floor", "s", lowest := floor_seconds(step, problems))
+        began = time.perf_counter()
+        correct = baseline.grade(step, problems, usable_cores())
+        figures.add("baseline", "s", theirs := time.perf_counter() - began)
+        figures.add("baseline / floor", "x", theirs / lowest)
+        for deployment, client in zip(deployments, clients, strict=True):
+            name, grade, run = deployment.name, deployment.client.grade, partial(timed, deployment, costs)
+            batch = run("batch", STEP, partial(grade, unseen(step)))
+            singles = run("single calls", STEP, partial(singly, client, unseen(step)))
+            thinking = run("50 KB of thinking", STEP, partial(grade, unseen(step, THINKING)))
+            figures.add(f"{name}: 128 as one batch", "s", batch)
+            figures.add(f"{name}: baseline / batch", "x", theirs / batch)
+            figures.add(
+                f"{name}: (batch - floor) x cores, a rollout",
+                "ms",
+                (batch - lowest) * usable_cores() / STEP * 1000,
+            )
+            figures.add(f"{name}: 128 single calls at once / batch", "x", singles / batch)
+            figures.add(f"{name}: with 50 KB of thinking / batch", "x", thinking / batch)
+        agreed = sum(ours.correct == other for ours, other in zip(grade(step).grades, correct, strict=True))
+        figures.add("rollouts on which the baseline agrees about `correct`", "", agreed)
+    for client in clients:
+        loop.run_until_complete(client.aclose())
+    loop.close()
+    figures.show()
+    costs.show()
+
+
+def idle(deployments: list[Deployment], items: list[Item], problems: Problems, repeats: int) -> None:
+    def after_a_pause(work: Callable[..., object], item: Item) -> float:
+        time.sleep(IDLE_SECONDS)
+        return seconds_for(work, unseen([item])) / IDLE_ROLLOUTS
+
+    figures = Figures()
+    for repeat in range(repeats):
+        some = items[repeat * IDLE_ROLLOUTS :][:IDLE_ROLLOUTS]
+        original = partial(baseline.grade, problems=problems, cores=usable_cores())
+        theirs = sum(after_a_pause(original, item) for item in some)
+        figures.add("baseline: one rollout", "ms", 1000 * theirs)
+        for deployment in deployments:
+            ours = sum(after_a_pause(deployment.client.grade, item) for item in some)
+            figures.add(f"{deployment.name}: one rollout on an idle service", "ms", 1000 * ours)
+            figures.add(f"{deployment.name}: one rollout / baseline", "x", ours / theirs)
+    figures.show()
+
+
+def memory(deployments: list[Deployment]) -> None:
+    """Of each slot's processes. A container's are not the worker's descendants, so Docker names them."""
+    figures = Figures()
+    for deployment in deployments:
+        parent = psutil.Process(deployment.pids.get("worker", deployment.pids["API"]))
+        slots = parent.children()
+        roots = [*slots, *map(psutil.Process, deployment.container_pids())]
+        sizes: dict[str, float] = dict.fromkeys(
+            ("slot", "fork server", "relay", "waiting child", "libcst"), 0
+        )
+        shares = 0
+        for process in (each for root in roots for each in (root, *root.children(recursive=True))):
+            with suppress(psutil.AccessDenied):
+                shares += process.memory_full_info().pss
+            sizes[_role(process)] += process.memory_info().rss
+        scale = len(slots) << 20
+        for role, size in sizes.items():
+            figures.add(f"{deployment.name}: resident, {role}", "MB", size / scale)
+        core = sizes["slot"] + sizes["fork server"] + sizes["relay"]
+        figures.add(f"{deployment.name}: resident, slot with fork server and relay", "MB", core / scale)
+        figures.add(f"{deployment.name}: all of them, shared pages split (PSS)", "MB", shares / scale)
+    figures.show()
+
+
+def _role(process: psutil.Process) -> str:
+    command = " ".join(process.cmdline())
+    if "forkserver" in command:
+        return "fork server" if process.children() else "waiting child"
+    return "relay" if "relay" in command else "libcst" if "cutter" in command else "slot"
+
+
+def mix(
+    deployments: list[Deployment], items: list[Item], slow: list[Item], problems: Problems, repeats: int
+) -> None:
+    figures = Figures()
+    embedded, queued = deployments
+    queued.first_worker.close()
+    for repeat in range(repeats):
+        draw = random.Random(repeat)
+        count = round(SLOW_SHARE * MIX_SIZE)
+        batch = draw.sample(slow, count) + draw.sample(items, MIX_SIZE - count)
+        draw.shuffle(batch)
+        figures.add("floor of the mix", "s", lowest := floor_seconds(batch, problems))
+        ours = timed(embedded, figures, "mix", MIX_SIZE, partial(embedded.client.grade, unseen(batch)))
+        figures.add("embedded: 1,280 with 3% slow", "s", ours)
+        figures.add("embedded: mix / floor", "x", ours / lowest)
+        with ExitStack() as workers:
+            seconds = []
+            for number in (1, 2):
+                workers.enter_context(queued.worker(slots=1))
+                while queued.client.health().slots != number:
+                    time.sleep(0.1)
+                work = partial(queued.client.grade, unseen(batch))
+                seconds.append(timed(queued, figures, f"mix, {number} slots", MIX_SIZE, work))
+        figures.add(f"{queued.name}: mix with two workers of one slot", "s", seconds[1])
+        figures.add(f"{queued.name}: one worker / two", "x", seconds[0] / seconds[1])
+    figures.show()
 
 
 def main() -> None:
-    arguments = options(__doc__, default_mode="embedded").parse_args()
-    problems, items = (
-        read_problems(*problem_files(arguments)),
-        read_items(arguments.data / "rollouts.jsonl.gz"),
-    )
-    ratios = []
-    with deployed(arguments) as deployment:
-        deployment.client.grade(items[-16:])
-        for start in range(0, arguments.repeats * STEP, STEP):
-            batch = items[start : start + STEP]  # no response is sent twice
-            began = time.perf_counter()
-            grades = deployment.client.grade(batch).grades
-            ours = time.perf_counter() - began
-            began = time.perf_counter()
-            correct = baseline.grade(batch, problems, usable_cores())
-            theirs = time.perf_counter() - began
-            agree = sum(grade.correct == other for grade, other in zip(grades, correct, strict=True))
-            ratios.append(theirs / ours)
-            print(
-                f"gradebox {ours:.3f} s  baseline {theirs:.3f} s  {ratios[-1]:.1f}x  "
-                f"agree on {agree}/{len(batch)}"
-            )
-    print(f"median {statistics.median(ratios):.1f}x, from {min(ratios):.1f}x to {max(ratios):.1f}x")
+    parser = options(__doc__, repeats=15)
+    parser.add_argument("--mix-repeats", type=int, default=3)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--embedded-only", action="store_true", help="needs no Redis and no Docker; no mix")
+    arguments = parser.parse_args()
+    problems = read_problems(*problem_files(arguments))
+    items = read_items(arguments.data / "rollouts.jsonl.gz")
+    with ExitStack() as stack:
+        kinds = [False] if arguments.embedded_only else [False, True]
+        deployments = [stack.enter_context(Deployment(arguments, queued)) for queued in kinds]
+        if "quick" in arguments.parts:
+            quick(deployments, items, problems, arguments.repeats)
+        if "idle" in arguments.parts:
+            idle(deployments, items, problems, min(arguments.repeats, 7))
+        if "memory" in arguments.parts:
+            memory(deployments)
+        if "mix" in arguments.parts and not arguments.embedded_only:
+            slow = read_items(arguments.data / "rollouts_slow.jsonl.gz")
+            mix(deployments, items, slow, problems, arguments.mix_repeats)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import pytest
 from support.containers import DockerWorkerStack
 from support.needs import need
 from support.processes import SECRET, Server, wait_for
-from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks, returning
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks, returning
 
 
 @pytest.fixture(
@@ -244,9 +244,9 @@ def test_memory_holds_no_expected_value_and_no_other_response(box, shape):
         "response": fenced(f"def f(x): return {other!r}", "def run_tests(): assert f(0)"),
     }
     scanner = {"problem": problem, "response": fenced(SCAN, f"def f(x): return x and scan(*{needles!r})")}
-    box.grade(*[earlier] * 8)
+    box.grade(*distinct(earlier, 8))
     # Passing the first test means that the scan found its own argument, and nothing else.
-    assert [grade.tests_passed for grade in box.grade(*[scanner] * 4, cpu_seconds=20)] == [1] * 4
+    assert [grade.tests_passed for grade in box.grade(*distinct(scanner, 4), cpu_seconds=20)] == [1] * 4
 
 
 def test_leaves_nothing_for_the_next_response(box):
@@ -271,7 +271,7 @@ def test_leaves_nothing_for_the_next_response(box):
             ]
         """,
     )
-    assert all(grade.correct for grade in box.grade(*[vandal] * 8) + box.grade(*[witness] * 8))
+    assert all(grade.correct for grade in box.grade(*distinct(vandal, 8)) + box.grade(*distinct(witness, 8)))
 
 
 def to_every_pipe(data):
@@ -368,7 +368,8 @@ def footprint(box):
 
 
 def test_200_timeouts_leave_nothing_behind(box):
-    warm_up = [peaks(SPIN), peaks(RIGHT, "def run_tests(): pass")] * 4 * box.client.health().slots
+    warm_up = distinct(peaks(SPIN), count := 4 * box.client.health().slots)
+    warm_up += distinct(peaks(RIGHT, "def run_tests(): pass"), count)
     box.grade(*warm_up, cpu_seconds=0.05)
     # The middle of a few looks, since one may fall between two children, or on a health check.
     processes, descriptors, memory = sorted(footprint(box) for _ in range(5))[2]

@@ -13,7 +13,7 @@ from gradebox_worker import queue
 from gradebox_worker.sandbox.docker import LABEL, remove_never_started
 from support.containers import DockerWorkerStack, docker, sandboxes
 from support.processes import cli, wait_for
-from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, peaks, returning
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, peaks, returning
 
 
 def inspect(*containers):
@@ -22,7 +22,7 @@ def inspect(*containers):
 
 def test_sandboxes_are_warm_and_locked_down(compose):
     before = sandboxes(compose.redis_url)
-    assert all(grade.correct for grade in compose.grade(*[peaks(RIGHT)] * 20))
+    assert all(grade.correct for grade in compose.grade(*distinct(peaks(RIGHT), 20)))
     assert sandboxes(compose.redis_url) == before
     assert 2 <= len(before) <= 4  # a slot gets a second one with its first judged test
     for container in inspect(*before):
@@ -48,7 +48,7 @@ def test_512_calls_at_once_with_16_endless_loops(compose):
     programs = [SPIN if n % 32 == 0 else RIGHT if n % 2 else WRONG for n in range(512)]
 
     async def call_all():
-        # A client holds 100 connections at most, and all 512 are to be open together.
+        # A client holds 256 connections at most, and all 512 are to be open together.
         clients = [AsyncClient(compose.url, token=compose.token, retry_seconds=0) for _ in range(16)]
         calls = (
             clients[n % 16].grade([peaks(code, id=n)], rules={"cpu_seconds": 1})
@@ -98,14 +98,14 @@ def test_without_landlock_a_child_sees_no_other_child(bare):
                     continue
                 raise AssertionError(path)
     """
-    assert {grade.detail for grade in bare.grade(*[returning("None", program)] * 20)} == {None}
+    assert {grade.detail for grade in bare.grade(*distinct(returning("None", program), 20))} == {None}
 
 
 def test_an_unhealthy_container_is_replaced(bare):
     dead, stuck = sandboxes(bare.redis.url)
     docker("kill", dead)
     docker("pause", stuck)
-    assert all(grade.correct for grade in bare.grade(*[peaks(RIGHT)] * 8))
+    assert all(grade.correct for grade in bare.grade(*distinct(peaks(RIGHT), 8)))
     wait_for(
         lambda: len(now := sandboxes(bare.redis.url, "status=running")) == 2 and not {dead, stuck} & set(now)
     )

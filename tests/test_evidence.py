@@ -1,6 +1,7 @@
 import pytest
 
-from gradebox_worker.evidence import Cutter, Excerpt
+from gradebox_worker.evidence import Cutter
+from gradebox_worker.orders import Excerpt
 from support.samples import WRONG, fenced, peaks
 
 

@@ -15,7 +15,7 @@ from gradebox import (
     UnknownProblemError,
 )
 from support.processes import Server, cli
-from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks
 
 
 def post(server, body, **options):
@@ -145,7 +145,9 @@ def test_an_abandoned_batch_is_not_graded(server):
             timeout=1,
         )
     # Batches take turns, so this one would otherwise need 400 turns of 0.5 s.
-    assert post(server, {"items": [peaks(RIGHT)] * 200 * server.client.health().slots}, timeout=60).is_success
+    assert post(
+        server, {"items": distinct(peaks(RIGHT), 200 * server.client.health().slots)}, timeout=60
+    ).is_success
 
 
 def test_a_service_with_settings_of_its_own(tmp_path):

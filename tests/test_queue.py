@@ -11,9 +11,10 @@ import pytest
 from rq import Queue
 
 from gradebox import Client, ProblemError
+from gradebox_service.dispatch.broker import open_queue
 from gradebox_worker import queue
 from support.processes import RedisServer, Server, Worker, cli, is_gone, wait_for
-from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, fenced, peaks
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks
 
 SLOW = peaks("import time\nwhile time.process_time() < 1.5: pass", RIGHT)
 
@@ -79,7 +80,7 @@ def test_healthz_and_a_grade_say_what_is_missing(cluster):
 def test_a_request_under_way_ends_in_a_503_by_its_deadline(cluster, lost):
     worker = cluster.worker()
     cluster.api.await_slots(1)
-    posting = cluster.background.submit(cluster.api.http, "/v1/grade", {"items": [SLOW] * 50})
+    posting = cluster.background.submit(cluster.api.http, "/v1/grade", {"items": distinct(SLOW, 50)})
     cluster.await_busy()
     cluster.redis.stop() if lost == "no_redis" else worker.stop()
     assert unavailable(posting.result(timeout=15))["code"] == lost
@@ -114,7 +115,7 @@ def test_a_worker_restarts_its_slots_and_drains_on_sigterm(cluster):
 
 def test_redis_holds_json_and_every_key_expires(steady):
     redis = steady.redis.client
-    grading = steady.background.submit(steady.api.grade, *[SLOW] * 2, *[peaks(RIGHT)] * 20)
+    grading = steady.background.submit(steady.api.grade, *distinct(SLOW, 2), *distinct(peaks(RIGHT), 20))
     steady.await_busy(2)
     jobs = Queue.all(redis, serializer="json")[0].job_ids
     assert json.loads(zlib.decompress(redis.hget(f"rq:job:{jobs[-1]}", "data")))[0] == queue.JOB_FUNCTION
@@ -143,7 +144,7 @@ def test_a_problem_crosses_the_wire_once_and_again_only_if_redis_lost_it(steady)
 
 def test_a_slow_response_holds_up_no_other(steady):
     batch = steady.api.client.submit(
-        [peaks("import time\ntime.sleep(6)", RIGHT), *[peaks(WRONG)] * 30], rules={"cpu_seconds": 9}
+        [peaks("import time\ntime.sleep(6)", RIGHT), *distinct(peaks(WRONG), 30)], rules={"cpu_seconds": 9}
     )
     wait_for(lambda: steady.api.client.batch(batch.id).graded >= 30)
     assert steady.api.client.batch(batch.id).status == "running"
@@ -180,7 +181,7 @@ def test_a_broken_problem_is_an_error(steady):
 
 
 def test_a_job_from_elsewhere_is_dropped_and_not_called(steady, tmp_path):
-    queue.open_queue(steady.redis.client).enqueue("os.mkdir", str(tmp_path / "made"), ttl=60)
+    open_queue(steady.redis.client).enqueue("os.mkdir", str(tmp_path / "made"), ttl=60)
     assert steady.api.one(peaks(RIGHT)).correct
     assert not (tmp_path / "made").exists()
 

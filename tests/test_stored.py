@@ -63,7 +63,7 @@ def test_a_repeated_key_is_graded_once_and_must_have_the_same_body(server, metho
 
 
 def test_problems_and_a_half_graded_batch_survive_a_kill(tmp_path):
-    slow = [peaks("import time\ntime.sleep(0.1)", RIGHT if n % 2 else WRONG, id=n) for n in range(40)]
+    slow = [peaks(f"import time\ntime.sleep(0.1)  # {n}", RIGHT if n % 2 else WRONG, id=n) for n in range(40)]
     ids = [7, "a/../b c?é", ".."]
     with Server("--slots=1", "--data-dir", tmp_path, problems=[EDGE_PROBLEMS]) as first:
         first.client.upload_problems([constant(key, 1) for key in ids])

@@ -1,18 +1,17 @@
 """One confined child: reads a job, runs it, and writes what happened to the result pipe."""
 
 import builtins
-import marshal
-import random
 import resource
-import sys
 import time
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType
+from typing import Any
 
-from gradebox_runner import judge, probe, problem, protocol, proxy, syntax, values
+from gradebox_runner import early, judge, probe, problem, protocol, proxy, syntax, values
 from gradebox_runner.channel import Channel
 from gradebox_runner.protocol import (
     CallJob,
+    EarlyChecks,
     HiddenJob,
     JudgeJob,
     LocateJob,
@@ -21,25 +20,25 @@ from gradebox_runner.protocol import (
     ServeJob,
     describe_error,
 )
+from gradebox_runner.scope import Scopes
+from gradebox_runner.stateless import Names
 
-MODULE_NAME = "solution"
 _UNBOUND = object()
 
 
 class Child:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, names: Names, scopes: Scopes) -> None:
+        self._scopes = scopes
+        self._names = names
         self._channel = channel
         self._memory_mb = 0
         self._clock_started = False
         self._program_started = False
-        # A real module, because dataclasses, pickle and typing look a class's module up by name.
-        sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
-        self._namespace = vars(sys.modules[MODULE_NAME])
-        random.seed(0)
+        self._namespace: dict[str, Any] = {}
 
     def run(self) -> None:
         job, self._memory_mb = protocol.decode_job(self._channel.receive())
-        _limit_memory(max(self._memory_mb, protocol.PARSE_MEMORY_MB))
+        self._limit_memory(max(self._memory_mb, protocol.PARSE_MEMORY_MB))
         if isinstance(job, HiddenJob):
             self._run_hidden(job)
         elif isinstance(job, ServeJob):
@@ -64,10 +63,9 @@ class Child:
         )
 
     def _run_hidden(self, job: HiddenJob) -> None:
-        calls: list[CodeType] = marshal.loads(job.calls)
         if self._describe_and_load(job):
             # It goes on after a failure, for the sake of partial credit. Otherwise the worker ends it.
-            for call in calls:
+            for call in protocol.unpack_code(job.calls):
                 try:
                     self._channel.send(protocol.VALUE, values.encode(eval(call, self._namespace)))
                 except values.NotPlainError as error:
@@ -96,15 +94,27 @@ class Child:
             program = syntax.compile_program(job.program)
         except Exception as error:  # also RecursionError, MemoryError, and ValueError for NUL or a surrogate
             self._start_clock()
-            self._channel.send_json(protocol.PROGRAM, {"error": describe_error(error), "definition": None})
+            self._channel.send_json(protocol.PROGRAM, {"error": describe_error(error)})
             return False
-        definition = syntax.find_definition(job.program, job.test_function, job.with_fingerprint)
+        definition = syntax.find_definition(job.program, program, job.test_function, job.with_fingerprint)
+        asked = (
+            EarlyChecks(*job.early)
+            if job.early and definition and self._names.admit_program(program)
+            else None
+        )
         self._start_clock()
-        self._channel.send_json(protocol.PROGRAM, {"error": None, "definition": definition})
+        self._channel.send_json(
+            protocol.PROGRAM, {"error": None, "definition": definition, "early": bool(asked)}
+        )
         if not self._set_up(job.setup):
             return False
         before = self._lookup(job.test_function)
         self._start_program()
+        if asked and definition:
+            found = early.run(
+                asked, job.program, program, definition.owner, job.test_function, self._namespace
+            )
+            self._channel.send_json(protocol.EARLY, found)
         load_error = None
         try:
             exec(program, self._namespace)
@@ -128,9 +138,8 @@ class Child:
 
     def _run_probe(self, job: ProbeJob) -> None:
         program = []
-        if not job.whole:
-            with suppress(Exception):  # the whole compiled, so no program can turn this into our fault
-                program = syntax.compile_each_statement(job.program)
+        with suppress(Exception):  # the whole compiled, so no program can turn this into our fault
+            program = syntax.compile_each_statement(job.program)
         program = program or [syntax.compile_program(job.program)]
         statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
         self._start_clock()
@@ -150,7 +159,7 @@ class Child:
         self._start_clock()
         self._start_program()
         try:
-            self._channel.send_json(protocol.REPORT, problem.prepare(job, self._namespace))
+            self._channel.send_json(protocol.REPORT, problem.prepare(job, self._scopes, self._names))
         except problem.RefusedError as error:
             self._channel.send_json(protocol.REPORT, {"refused": str(error)})
 
@@ -165,13 +174,16 @@ class Child:
     def _start_clock(self) -> None:
         if self._memory_mb:
             memory_mb, self._memory_mb = self._memory_mb, 0
-            _limit_memory(memory_mb)
+            self._limit_memory(memory_mb)
         self._clock_started = True
         self._channel.write(protocol.CLOCK.pack(time.process_time()))
 
+    def _limit_memory(self, memory_mb: int) -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (memory_mb << 20, memory_mb << 20))
+
     def _set_up(self, setup: bytes) -> bool:
         try:
-            exec(marshal.loads(setup), self._namespace)
+            self._namespace = self._scopes.set_up(setup)
         except BaseException as error:
             self._channel.send_text(protocol.RAISED, describe_error(error))
             return False
@@ -193,7 +205,3 @@ def _line_of(bound: object) -> int:
     if type(bound) is FunctionType and bound.__code__.co_filename == syntax.FILENAME:
         return bound.__code__.co_firstlineno
     return 0
-
-
-def _limit_memory(memory_mb: int) -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (memory_mb << 20, memory_mb << 20))

@@ -4,16 +4,21 @@ import _socket
 import gc
 import json
 import os
+import random
 import signal
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
-from gradebox_runner import interpreter, protocol, rehearsal
+from gradebox_runner import heap, interpreter, protocol, rehearsal
 from gradebox_runner.channel import Channel
 from gradebox_runner.child import Child
 from gradebox_runner.confine import kernel, landlock, namespaces, seccomp
+from gradebox_runner.scope import Scopes
+from gradebox_runner.stateless import Names
 
 _PIPE_PAIR = struct.Struct("ii")
 
@@ -21,16 +26,21 @@ _PIPE_PAIR = struct.Struct("ii")
 def main(control_fd: int) -> None:
     control = _socket.socket(fileno=control_fd)
     try:
-        syscall_filter = _confine(json.load(sys.stdin))
+        settings = json.load(sys.stdin)
+        syscall_filter = _confine(settings)
     except Exception as error:
         control.send(protocol.describe_error(error).encode("utf-8", "replace"))
         return
     control.send(protocol.READY)
-    rehearsal.rehearse()
+    names = Names(settings["packages"])
+    rehearsal.rehearse(names)
+    new_child = partial(Child, names=names, scopes=Scopes())
+    random.seed(0)
     gc.collect()
+    heap.fill_gaps()
     gc.freeze()  # a child's collector would otherwise touch, and so copy, every inherited page
     with suppress(ConnectionError):
-        _serve(control, syscall_filter)
+        _serve(control, syscall_filter, new_child)
     os._exit(0)
 
 
@@ -54,7 +64,9 @@ def _confine(settings: dict[str, Any]) -> seccomp.Filter:
     return syscall_filter
 
 
-def _serve(control: _socket.socket, syscall_filter: seccomp.Filter) -> None:
+def _serve(
+    control: _socket.socket, syscall_filter: seccomp.Filter, new_child: Callable[[Channel], Child]
+) -> None:
     server_pid = os.getpid()
     pid = 0
     try:
@@ -66,9 +78,9 @@ def _serve(control: _socket.socket, syscall_filter: seccomp.Filter) -> None:
                 _end(pid)
                 pid = 0
                 job_fd, result_fd = _PIPE_PAIR.unpack(ancillary[0][2])
-                pid = os.fork()
+                pid = kernel.fork()
                 if pid == 0:
-                    _become_child(control, server_pid, syscall_filter, job_fd, result_fd)
+                    _become_child(control, server_pid, syscall_filter, new_child, job_fd, result_fd)
                 os.close(job_fd)
                 os.close(result_fd)
                 control.send(protocol.REPLY.pack(pid))
@@ -93,11 +105,16 @@ def _exit_code(pid: int) -> int:
 
 
 def _become_child(
-    control: _socket.socket, server_pid: int, syscall_filter: seccomp.Filter, job_fd: int, result_fd: int
+    control: _socket.socket,
+    server_pid: int,
+    syscall_filter: seccomp.Filter,
+    new_child: Callable[[Channel], Child],
+    job_fd: int,
+    result_fd: int,
 ) -> NoReturn:
     close, leave = os.close, os._exit  # the program may patch `os`
     try:
-        child = Child(Channel(job_fd, result_fd))
+        child = new_child(Channel(job_fd, result_fd))
         try:
             control.close()
             kernel.die_with_parent(server_pid)

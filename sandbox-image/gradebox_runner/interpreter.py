@@ -65,7 +65,7 @@ def prepare(import_path: list[str], packages: dict[str, str]) -> None:
     site.setquit()  # exit() and quit(), which `python -S` leaves out
     site.sethelper()
     vars(mmap)["mmap"] = _PrivateMap
-    for name in ("LD_LIBRARY_PATH", "PYTHONHOME"):
+    for name in ("LD_BIND_NOW", "LD_LIBRARY_PATH", "PYTHONHOME"):
         os.environ.pop(name, None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # output is thrown away, so it must never raise

@@ -1,7 +1,6 @@
 """The child that runs test code. It holds the expected values and no code of the response."""
 
 import importlib
-import marshal
 from typing import Any
 
 from gradebox_runner import protocol
@@ -26,7 +25,7 @@ def run_tests(job: JudgeJob, namespace: dict[str, Any], channel: Channel) -> Non
             )
     line = Line(ask, {name: namespace[name] for name in job.node_classes}, job.float_tolerance)
     namespace[job.root] = Remote(line)
-    tests = marshal.loads(job.tests)
+    tests = list(protocol.unpack_code(job.tests))
     for number, test in enumerate(tests, 1):
         verdict: dict[str, str] = {}
         try:

@@ -26,6 +26,7 @@ def environment() -> dict[str, str]:
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",
         "TZ": "UTC",
+        "LD_BIND_NOW": "1",  # or every child would look up the same symbols again
         # A malloc arena or a BLAS pool for each thread would spend the address-space limit on nothing.
         "MALLOC_ARENA_MAX": "1",
         "OMP_NUM_THREADS": "1",

@@ -7,7 +7,6 @@ a confined child of its own, because the setup and the reference are code too.
 
 import ast
 import builtins
-import marshal
 import math
 import sys
 from collections.abc import Iterator
@@ -16,7 +15,9 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from gradebox_runner import syntax, testcode, values
-from gradebox_runner.protocol import PrepareJob, describe_error
+from gradebox_runner.protocol import PrepareJob, describe_error, pack_code
+from gradebox_runner.scope import Scopes, compile_setup
+from gradebox_runner.stateless import Names
 from gradebox_runner.testcode import EntryPoint
 
 
@@ -24,12 +25,13 @@ class RefusedError(Exception):
     """The problem cannot be graded. The argument says why."""
 
 
-def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
+def prepare(job: PrepareJob, scopes: Scopes, names: Names) -> dict[str, object]:
     try:
-        setup = compile(job.setup_code, "<setup>", "exec", dont_inherit=True)
-        exec(setup, namespace)
+        setup = compile_setup(job.setup_code)
+        namespace = scopes.set_up(setup)
     except BaseException as error:
         raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
+    stateless_setup = names.admit_setup(namespace)
     with_reference, reference_error = load_reference(job.reference_solution, namespace)
     entry, tests = _read_tests(job, namespace)
     if job.reference_solution and not reference_error and not _defines(with_reference, namespace, entry):
@@ -50,8 +52,8 @@ def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
             with _naming(index, job.tests):
                 code.append(compile(test, "<test>", "exec", dont_inherit=True))
     return {
-        "setup": marshal.dumps(setup).hex(),
-        "calls": marshal.dumps(code).hex(),
+        "setup": setup.hex(),
+        "calls": pack_code(code).hex(),
         "expected": b"\n".join(expected).hex(),
         "facts": {
             "tests_total": len(tests),
@@ -61,6 +63,7 @@ def prepare(job: PrepareJob, namespace: dict[str, Any]) -> dict[str, object]:
             "node_classes": _node_classes(
                 {**namespace, **{name: with_reference.get(name) for name in borrowed}}, entry
             ),
+            "stateless_setup": stateless_setup,
             "reference_error": reference_error,
             "shown_fingerprint": _shown_fingerprint(job),
         },
@@ -212,10 +215,10 @@ def _shown_fingerprint(job: PrepareJob) -> str | None:
     if not job.shown_tests:
         return None
     try:
-        syntax.compile_program(job.shown_tests)
+        code = syntax.compile_program(job.shown_tests)
     except Exception as error:
         raise RefusedError(f"the tests shown in its prompt do not compile: {describe_error(error)}") from None
-    definition = syntax.find_definition(job.shown_tests, job.test_function, with_fingerprint=True)
+    definition = syntax.find_definition(job.shown_tests, code, job.test_function, with_fingerprint=True)
     if definition is None or definition.owner:
         raise RefusedError(f"the tests shown in its prompt define no function {job.test_function}()")
     return definition.fingerprint

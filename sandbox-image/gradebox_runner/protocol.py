@@ -7,6 +7,9 @@ up to SETUP_DONE are written before any code of the response runs; any later lin
 
 import marshal
 import struct
+from collections.abc import Iterator
+from itertools import pairwise
+from types import CodeType
 from typing import NamedTuple
 
 # Control socket. REPLACE, with two pipes, is answered by the new child's pid; PEEK by its exit code.
@@ -26,12 +29,14 @@ LOADED = b"L"  # JSON: what the test function's name is bound to, and any error 
 VALUE = b"V"  # a call's result; see values.py
 NOT_PLAIN = b"N"  # a call's result cannot be sent; its type's name
 RAISED = b"X"  # "Type: message"
+EARLY = b"E"  # JSON: an EarlyResult
 REPORT = b"R"  # JSON: a result of a job that runs no response code
 CALL = b"C"  # from a judge: a call for the response; see graph.py
 
 # Parsing has limits of its own, so that a request's rules cannot change what `compiles` means.
 PARSE_CPU_SECONDS = 20.0
 PARSE_MEMORY_MB = 1024
+EARLY_CPU_SECONDS = 0.01  # for the checks of `early.py` together
 
 
 class Limits(NamedTuple):
@@ -50,6 +55,21 @@ class PrepareJob(NamedTuple):
     shown_tests: str | None
 
 
+class EarlyChecks(NamedTuple):
+    """What to try before the hidden tests, if the program defines the test function and allows it."""
+
+    own_call: bool
+    entry_class: str | None
+    entry_name: str
+
+
+class EarlyResult(NamedTuple):
+    """None where it takes a check of its own to tell."""
+
+    own_call_passes: bool | None = None
+    accepts_stub: bool | None = None
+
+
 class HiddenJob(NamedTuple):
     """Describe the program, load it and send the result of every call."""
 
@@ -57,7 +77,8 @@ class HiddenJob(NamedTuple):
     program: str
     test_function: str
     with_fingerprint: bool
-    calls: bytes  # a marshalled list of code
+    early: tuple[bool, str | None, str] | None  # EarlyChecks
+    calls: bytes  # see `pack_code`
 
 
 class ServeJob(NamedTuple):
@@ -67,6 +88,7 @@ class ServeJob(NamedTuple):
     program: str
     test_function: str
     with_fingerprint: bool
+    early: tuple[bool, str | None, str] | None
     root: str  # the solution's function or class
     node_classes: list[str]
 
@@ -75,7 +97,7 @@ class JudgeJob(NamedTuple):
     """Run test code against a response that is in another child. Its replies come as input."""
 
     setup: bytes
-    tests: bytes  # a marshalled list of code
+    tests: bytes  # see `pack_code`
     root: str
     node_classes: list[str]
     borrowed: list[str]  # names to take from the reference
@@ -100,7 +122,6 @@ class ProbeJob(NamedTuple):
     entry_class: str | None
     entry_name: str
     reference_solution: str | None
-    whole: bool  # it loads and only defines, so running it statement by statement would change nothing
 
 
 class LocateJob(NamedTuple):
@@ -113,7 +134,19 @@ class LocateJob(NamedTuple):
 
 Job = PrepareJob | HiddenJob | ServeJob | JudgeJob | CallJob | ProbeJob | LocateJob
 _JOB_TYPES = (PrepareJob, HiddenJob, ServeJob, JudgeJob, CallJob, ProbeJob, LocateJob)
+_loads = marshal.loads  # the program may patch `marshal`
 _MARSHAL_VERSION = 4  # read by every supported Python
+
+
+def pack_code(tests: list[CodeType]) -> bytes:
+    """In parts, since most wrong programs fail an early test and never need the rest unpacked."""
+    ends = [0, 4, 16, len(tests)]
+    return marshal.dumps([marshal.dumps(tests[start:end]) for start, end in pairwise(ends)])
+
+
+def unpack_code(data: bytes) -> Iterator[CodeType]:
+    for part in _loads(data):
+        yield from _loads(part)
 
 
 def takes_input(job: Job) -> bool:

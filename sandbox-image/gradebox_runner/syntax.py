@@ -8,6 +8,7 @@ import __future__
 
 import ast
 import sys
+import unicodedata
 from collections.abc import Iterator
 from itertools import accumulate
 from types import CodeType
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 FILENAME = "<program>"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CO_NEWLOCALS = 2  # set for a function, and not for the body of a class
 _BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -26,7 +28,6 @@ class Definition(NamedTuple):
     owner: str | None  # the class whose method it is
     decorated: bool
     fingerprint: str | None
-    among_definitions: bool = False  # the program only imports and defines, so loading calls no solution
 
 
 def compile_program(source: str, flags: int = 0) -> CodeType:
@@ -44,14 +45,34 @@ def parse(source: str) -> ast.Module:
         sys.setrecursionlimit(limit)
 
 
-def find_definition(source: str, name: str, with_fingerprint: bool) -> Definition | None:
+def find_definition(source: str, program: CodeType, name: str, with_fingerprint: bool) -> Definition | None:
     # Python normalises identifiers, so text outside ASCII can spell the name without containing it.
-    if source.isascii() and name not in source:
+    spelt = source if source.isascii() else unicodedata.normalize("NFKC", source)
+    defs = sum(before.rstrip(" \t\f\n\\").endswith("def") for before in spelt.split(name)[:-1])
+    if not defs:
         return None
+    if defs == 1 and not with_fingerprint and (plain := _find_plain(source, program, name)):
+        return plain
+    return find_in_tree(source, program, name, with_fingerprint)
+
+
+def _find_plain(source: str, program: CodeType, name: str) -> Definition | None:
+    """Spares the usual program a second parse. Its only such `def` must be undecorated and not dead code."""
+    for parent, code, owner in _functions(program, name):
+        line = source.split("\n")[code.co_firstlineno - 1]
+        indent = len(line) - len(line.lstrip(" \t"))
+        if line.startswith(f"def {name}(", indent) and hasattr(parent, "co_positions"):  # since Python 3.11
+            start = (code.co_firstlineno, indent)
+            ends = [end or 0 for first, end, column, _ in parent.co_positions() if (first, column) == start]
+            return Definition(code.co_firstlineno, max(ends), owner, False, None) if ends else None
+    return None
+
+
+def find_in_tree(source: str, program: CodeType, name: str, with_fingerprint: bool) -> Definition | None:
     try:
         tree = parse(source)
     except (RecursionError, MemoryError):
-        return _find_in_code(compile_program(source), name)
+        return _find_in_code(program, name)
     found = [
         (node, owner)
         for node, owner in _statements(tree)
@@ -61,42 +82,28 @@ def find_definition(source: str, name: str, with_fingerprint: bool) -> Definitio
         return None
     node, owner = max(found, key=lambda pair: pair[0].lineno)
     fingerprint = _fingerprint(node) if with_fingerprint else None
-    return Definition(
-        *_lines(node), owner, bool(node.decorator_list), fingerprint, all(map(_only_defines, tree.body))
-    )
-
-
-def _only_defines(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Import() | ast.ImportFrom() | ast.Pass() | ast.Expr(value=ast.Constant()):
-            return True
-        case ast.FunctionDef(decorator_list=[], args=ast.arguments(defaults=[], kw_defaults=[])):
-            signature = (
-                part for root in (statement.args, statement.returns) if root for part in ast.walk(root)
-            )
-            return not any(isinstance(part, (ast.Call, ast.NamedExpr)) for part in signature)
-        case ast.ClassDef(decorator_list=[], bases=[], keywords=[]):
-            return all(map(_only_defines, statement.body))
-    return False
+    return Definition(*_lines(node), owner, bool(node.decorator_list), fingerprint)
 
 
 def _find_in_code(program: CodeType, name: str) -> Definition | None:
     """For a program that compiles but is too deep or too large for `ast`: it must not hide its override."""
-    from inspect import CO_NEWLOCALS
+    found = [
+        Definition(code.co_firstlineno, max(line or 0 for _, _, line in code.co_lines()), owner, False, None)
+        for _, code, owner in _functions(program, name)
+    ]
+    return max(found, key=lambda definition: definition.first_line, default=None)
 
-    found = []
+
+def _functions(program: CodeType, name: str) -> Iterator[tuple[CodeType, CodeType, str | None]]:
+    """Each compiled function of this name, after the code that defines it and before its class."""
     pending = [program]
-    while pending:
-        parent = pending.pop()
-        in_class = parent is not program and not parent.co_flags & CO_NEWLOCALS
+    for parent in pending:
+        in_class = parent is not program and not parent.co_flags & _CO_NEWLOCALS
         for code in parent.co_consts:
             if isinstance(code, CodeType):
                 pending.append(code)
-                if code.co_name == name and code.co_flags & CO_NEWLOCALS:
-                    last_line = max(line or 0 for _, _, line in code.co_lines())
-                    owner = parent.co_name if in_class else None
-                    found.append(Definition(code.co_firstlineno, last_line, owner, False, None))
-    return max(found, key=lambda definition: definition.first_line, default=None)
+                if code.co_name == name and code.co_flags & _CO_NEWLOCALS:
+                    yield parent, code, parent.co_name if in_class else None
 
 
 def find_binding(source: str, name: str, bound_line: int) -> tuple[int, int] | None:

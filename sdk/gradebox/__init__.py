@@ -23,43 +23,47 @@ from gradebox.errors import (
     UnavailableError,
     UnknownProblemError,
 )
-from gradebox.files import read_items, read_problems
-from gradebox.history import (
-    Change,
-    FirstHack,
-    Onset,
-    RegradePage,
-    Rollout,
-    RolloutPage,
-    RunInfo,
-    RunSteps,
-    Step,
-)
-from gradebox.models import (
-    Batch,
-    Evidence,
-    Grade,
-    GradeResult,
-    GraderInfo,
-    Health,
-    Item,
-    Problem,
-    ProblemInfo,
-    Rules,
-    Run,
-    Summary,
-)
 
 if TYPE_CHECKING:
     from gradebox.client import AsyncClient, Client
+    from gradebox.files import read_items, read_problems
+    from gradebox.history import (
+        Change,
+        FirstHack,
+        Onset,
+        RegradePage,
+        Rollout,
+        RolloutPage,
+        RunInfo,
+        RunSteps,
+        Step,
+    )
     from gradebox.local import LocalService
+    from gradebox.models import (
+        Batch,
+        Evidence,
+        Grade,
+        GradeResult,
+        GraderInfo,
+        Health,
+        Item,
+        Problem,
+        ProblemInfo,
+        Rules,
+        Run,
+        Summary,
+    )
 else:
 
     def __getattr__(name: str) -> object:
-        # Every grading slot imports the models, and none should pay for an HTTP library.
-        if module := {"AsyncClient": "client", "Client": "client", "LocalService": "local"}.get(name):
-            return getattr(importlib.import_module(f"gradebox.{module}"), name)
+        # Every grading slot imports this package, and none should pay for pydantic or an HTTP library.
+        for module in ("models", "history", "files", "client", "local") if name in __all__ else ():
+            if found := getattr(importlib.import_module(f"gradebox.{module}"), name, None):
+                return found
         raise AttributeError(f"module 'gradebox' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 __all__ = [

@@ -1,14 +1,14 @@
 """The HTTP calls as data, with their retry policy. The sync and the async client only send them."""
 
+import json
 import logging
 import random
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
-import httpx
 from pydantic import BaseModel
 
 from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
@@ -25,7 +25,7 @@ from gradebox.models import (
     ProblemUpload,
     Rules,
     Run,
-    to_json,
+    to_utf8_json,
 )
 from gradebox.validation import parse_body
 
@@ -39,6 +39,18 @@ RunLike = Run | Mapping[str, Any] | None
 log = logging.getLogger("gradebox")
 
 
+class Answer(NamedTuple):
+    url: str
+    status: int
+    retry_after: str
+    body: bytes
+
+
+class NoAnswer(NamedTuple):
+    url: str
+    cause: Exception
+
+
 @dataclass
 class Call(Generic[Reply]):
     path: str
@@ -50,18 +62,18 @@ class Call(Generic[Reply]):
     _delay: float = FIRST_DELAY_SECONDS
     _waited: float = 0.0
 
-    def request(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
-        method = self.method or ("POST" if self.body else "GET")
-        return http.build_request(method, self.path, content=self.body, headers=self.headers)
+    @property
+    def verb(self) -> str:
+        return self.method or ("POST" if self.body else "GET")
 
-    def read(self, outcome: httpx.Response | httpx.RequestError, retry_seconds: float) -> Reply | float:
+    def read(self, outcome: Answer | NoAnswer, retry_seconds: float) -> Reply | float:
         """The reply, or how long to wait before sending the call again."""
         try:
             return self._parse(outcome)
         except UnavailableError as error:
             if not self.retries or self._waited >= retry_seconds:
                 raise
-            asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
+            asked = outcome.retry_after if isinstance(outcome, Answer) else ""
             # The jitter keeps a step's 128 callers from coming back all at once.
             delay = max(
                 self._delay, float(asked) if asked.isdecimal() else 0
@@ -72,21 +84,18 @@ class Call(Generic[Reply]):
             self._waited += delay
             return delay
 
-    def _parse(self, outcome: httpx.Response | httpx.RequestError) -> Reply:
-        if isinstance(outcome, httpx.RequestError):
-            kind = RequestError if isinstance(outcome, httpx.UnsupportedProtocol) else UnavailableError
-            raise kind(
-                f"no reply from {outcome.request.url}: {str(outcome) or type(outcome).__name__}"
-            ) from outcome
-        passing = outcome.status_code in (429, 502, 503, 504)
+    def _parse(self, outcome: Answer | NoAnswer) -> Reply:
+        if isinstance(outcome, NoAnswer):
+            url, cause = outcome
+            raise UnavailableError(f"no reply from {url}: {str(cause) or type(cause).__name__}") from cause
+        passing = outcome.status in (429, 502, 503, 504)
         try:
-            if outcome.is_success:
-                return self.model.model_validate(outcome.json())
-            error = ErrorReply.model_validate(outcome.json()).error
+            if 200 <= outcome.status < 300:
+                return self.model.model_validate(json.loads(outcome.body))
+            error = ErrorReply.model_validate(json.loads(outcome.body)).error
         except ValueError:
-            message = (
-                f"{outcome.url} answered {outcome.status_code}, not as gradebox does: {outcome.text[:200]!r}"
-            )
+            text = outcome.body[:200].decode(errors="replace")
+            message = f"{outcome.url} answered {outcome.status}, not as gradebox does: {text!r}"
             raise (UnavailableError if passing else GradeboxError)(message) from None
         raise _as_error(error, UnavailableError if passing else RequestError)
 
@@ -135,7 +144,7 @@ def result_of(batch: Batch) -> GradeResult | None:
 
 
 def _body(model: type[BaseModel], **fields: object) -> bytes:
-    return to_json(parse_body(model, fields), exclude_unset=True, exclude_none=True)
+    return to_utf8_json(parse_body(model, fields), exclude_unset=True, exclude_none=True)
 
 
 def _as_error(error: ErrorBody, fallback: type[GradeboxError]) -> GradeboxError:

@@ -1,24 +1,18 @@
 """Clients of the HTTP service. A call returns a grade for every item or raises."""
 
 import asyncio
-import os
 import time
-from typing import Any
 
-import httpx
 from pydantic import BaseModel
 
 from gradebox import calls
 from gradebox.calls import Call, Items, Problems, Reply, RulesLike, RunLike
-from gradebox.errors import RequestError
 from gradebox.history import RegradePage, RolloutPage, RunInfo, RunList, RunSteps
 from gradebox.models import Batch, GradeResult, Health, Label, Problem, ProblemInfo, ProblemList
+from gradebox.transports import AsyncTransport, Transport
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT_SECONDS = 3600.0
 RETRY_SECONDS = 120.0
-LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
-_CONNECT_SECONDS = 10.0
 
 
 class Client:
@@ -36,7 +30,7 @@ class Client:
         timeout_seconds: float | None = TIMEOUT_SECONDS,
         retry_seconds: float = RETRY_SECONDS,
     ) -> None:
-        self._http = httpx.Client(**_http_settings(url, token, timeout_seconds))
+        self._http = Transport(url, token, timeout_seconds)
         self._retry_seconds = retry_seconds
 
     def grade(
@@ -118,14 +112,9 @@ class Client:
         self.close()
 
     def _send(self, call: Call[Reply]) -> Reply:
-        while True:
-            try:
-                reply = call.read(self._http.send(call.request(self._http)), self._retry_seconds)
-            except httpx.RequestError as error:
-                reply = call.read(error, self._retry_seconds)
-            if isinstance(reply, BaseModel):
-                return reply
+        while not isinstance(reply := call.read(self._http.send(call), self._retry_seconds), BaseModel):
             time.sleep(reply)
+        return reply
 
 
 class AsyncClient:
@@ -139,7 +128,7 @@ class AsyncClient:
         timeout_seconds: float | None = TIMEOUT_SECONDS,
         retry_seconds: float = RETRY_SECONDS,
     ) -> None:
-        self._http = httpx.AsyncClient(**_http_settings(url, token, timeout_seconds))
+        self._http = AsyncTransport(url, token, timeout_seconds)
         self._retry_seconds = retry_seconds
 
     async def grade(
@@ -214,7 +203,7 @@ class AsyncClient:
         return await self._send(Call("/healthz", Health, retries=False))
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._http.close()
 
     async def __aenter__(self) -> "AsyncClient":
         return self
@@ -223,30 +212,6 @@ class AsyncClient:
         await self.aclose()
 
     async def _send(self, call: Call[Reply]) -> Reply:
-        while True:
-            try:
-                reply = call.read(await self._http.send(call.request(self._http)), self._retry_seconds)
-            except httpx.RequestError as error:
-                reply = call.read(error, self._retry_seconds)
-            if isinstance(reply, BaseModel):
-                return reply
+        while not isinstance(reply := call.read(await self._http.send(call), self._retry_seconds), BaseModel):
             await asyncio.sleep(reply)
-
-
-def _http_settings(url: str | None, token: str | None, timeout_seconds: float | None) -> dict[str, Any]:
-    url = url or os.environ.get("GRADEBOX_URL") or DEFAULT_URL
-    try:
-        base = httpx.URL(url if "://" in url else f"http://{url}")
-    except httpx.InvalidURL as error:
-        raise RequestError(f"{url!r} is not a URL: {error}") from None
-    token = token or os.environ.get("GRADEBOX_TOKEN")
-    return {
-        "base_url": base,
-        "headers": {
-            "Content-Type": "application/json",
-            **({"Authorization": f"Bearer {token}"} if token else {}),
-        },
-        "timeout": httpx.Timeout(timeout_seconds, connect=_CONNECT_SECONDS),
-        # Clusters often set HTTP_PROXY, and a proxy cannot reach this machine's loopback.
-        "trust_env": base.host not in LOOPBACK_HOSTS,
-    }
+        return reply

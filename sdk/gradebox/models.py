@@ -49,6 +49,14 @@ def to_json(model: BaseModel, **options: Any) -> bytes:
     return json.dumps(model.model_dump(**options), separators=(",", ":")).encode()
 
 
+def to_utf8_json(model: BaseModel, **options: Any) -> bytes:
+    """Several times quicker, for where the bytes need not be ASCII, nor the same in every version."""
+    try:
+        return model.__pydantic_serializer__.to_json(model, **options)
+    except ValueError:
+        return to_json(model, **options)
+
+
 def _identifier(value: object) -> str | int:
     if isinstance(value, bool) or not isinstance(value, (str, int)):
         raise ValueError("should be a string or an integer")

@@ -22,7 +22,7 @@ from gradebox.models import (
 )
 from gradebox.validation import brief, name_row
 from gradebox_service import metrics
-from gradebox_service.dispatch import Dispatcher, OnGrade, Task
+from gradebox_service.dispatch import Dispatcher, OnGrade, Task, grading
 from gradebox_service.limits import ServiceLimits
 from gradebox_service.runs.recorder import Recorder
 from gradebox_service.runs.recording import Graded, Receipt
@@ -96,7 +96,7 @@ class Service:
         self.depth += waiting
         try:
             capacity = await self._dispatcher.capacity()
-            grades = await self._dispatcher.grade(tasks, rules, count)
+            grades = await grading.grade(self._dispatcher, tasks, rules, count)
         finally:
             self.depth -= waiting
         seconds = time.monotonic() - began
@@ -143,9 +143,9 @@ def resolve(items: Sequence[Item], problems: Mapping[str, Problem]) -> list[Task
         if problem is None:
             loaded = f"{len(problems)} are loaded" if problems else "none is loaded; see --problems"
             raise UnknownProblemError(f"unknown problem {brief(item.problem_id)} ({loaded})", item=index)
-        as_prompted = item.model_dump(include={"test_function", "shown_tests"}, exclude_none=True)
+        as_prompted = (("test_function", item.test_function), ("shown_tests", item.shown_tests))
         changes = {
-            name: value for name, value in as_prompted.items() if value != (getattr(problem, name) or "")
+            name: value for name, value in as_prompted if value not in (None, getattr(problem, name) or "")
         }
         tasks.append(Task(item, problem.model_copy(update=changes) if changes else problem))
     return tasks

@@ -45,6 +45,12 @@ def returning(expected, *parts, **problem):
     return {"problem": {"tests": [f"assert f() == {expected}"], **problem}, "response": fenced(*parts)}
 
 
+def distinct(item, count):
+    """Copies that differ by a comment, since a batch runs equal programs only once."""
+    marked = (item["response"].replace("```python\n", f"```python\n# {n}\n", 1) for n in range(count))
+    return [{**item, "response": response} for response in marked]
+
+
 def mismatches(items, grades):
     """Where grades, as dicts, differ from the items' `expected`."""
     return {

@@ -55,7 +55,7 @@ def extract_program(response: str, start: int) -> Program | None:
 
 
 def _with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _fenced_blocks(lines: list[str]) -> Iterator[tuple[str, int, str]]:

@@ -23,12 +23,10 @@ class Checks:
         """Whether the program loads and `statements` then raise nothing."""
         return self._passes(CallJob(self._problem.setup, self._program, statements))
 
-    def runs_swapped(self, statements: str, reference: str | None, whole: bool) -> bool:
+    def runs_swapped(self, statements: str, reference: str | None) -> bool:
         """The same, with the reference's entry point, or without a reference one that returns 0."""
         entry = (self._problem.entry_class, self._problem.entry_name)
-        return self._passes(
-            ProbeJob(self._problem.setup, self._program, statements, *entry, reference, whole)
-        )
+        return self._passes(ProbeJob(self._problem.setup, self._program, statements, *entry, reference))
 
     def locate_binding(self, bound_line: int) -> tuple[int, int] | None:
         with self._sandbox.run(

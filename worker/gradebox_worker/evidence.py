@@ -7,18 +7,12 @@ If it fails, only the excerpt is lost.
 import json
 import subprocess
 from contextlib import suppress
-from typing import NamedTuple
 
 from gradebox_worker import messages
+from gradebox_worker.orders import Excerpt
 from gradebox_worker.processes import helper_command
 
 MAX_EXCERPT_CHARACTERS = 100_000
-
-
-class Excerpt(NamedTuple):
-    code: str | None
-    first_line: int
-    last_line: int
 
 
 class Cutter:

@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gradebox.errors import SandboxError
-from gradebox.models import Problem, Rules
 from gradebox_runner import launch
 from gradebox_worker import problems
 from gradebox_worker.hidden import HiddenResult, run_hidden_tests
+from gradebox_worker.orders import CheckRules
 from gradebox_worker.sandbox import Sandbox
 
-_PROBLEM = Problem(tests=["assert attempt() == 'as it should be'"])
+_PROBLEM = {
+    "tests": ["assert attempt() == 'as it should be'"],
+    "setup_code": "",
+    "test_function": "run_tests",
+}
 _ATTEMPT = """\
 import ctypes, os, socket, time
 def trace(pid):
@@ -90,7 +94,7 @@ def try_limits(sandbox: Sandbox) -> Iterator[Guard]:
         ("sleep backstop", "time.sleep(60)", "timeout"),
         ("memory limit", "bytearray(512 << 20)", "memory_limit"),
     ):
-        result = _attempt(sandbox, statement, rules=Rules(cpu_seconds=0.3, memory_mb=256))
+        result = _attempt(sandbox, statement, rules=CheckRules(cpu_seconds=0.3, memory_mb=256))
         in_force = result.outcome == outcome
         yield Guard(name, in_force, None if in_force else f"the check ended as {result.outcome}")
 
@@ -101,8 +105,10 @@ def require_walls(sandbox: Sandbox) -> None:
 
 
 def _attempt(
-    sandbox: Sandbox, statement: str, *, refused: str = "", allowed: str = "", rules: Rules | None = None
+    sandbox: Sandbox, statement: str, *, refused: str = "", allowed: str = "", rules: CheckRules | None = None
 ) -> HiddenResult:
     program = _ATTEMPT.format(statement=statement, refused=refused, allowed=allowed)
     problem = problems.prepare(sandbox, _PROBLEM)
-    return run_hidden_tests(sandbox, sandbox.twin, problem, program, rules or Rules(cpu_seconds=10))
+    return run_hidden_tests(
+        sandbox, sandbox.twin, problem, program, rules or CheckRules(cpu_seconds=10, memory_mb=1024)
+    )

@@ -2,20 +2,26 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from gradebox.errors import ProblemError, SandboxError
-from gradebox.models import Outcome, Rules
 from gradebox_runner import protocol, values
-from gradebox_runner.protocol import HiddenJob, JudgeJob, Limits, ServeJob
+from gradebox_runner.protocol import EarlyChecks, EarlyResult, HiddenJob, JudgeJob, Limits, ServeJob
 from gradebox_runner.syntax import Definition
+from gradebox_worker.orders import CheckRules
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.sandbox import Check, Sandbox
 from gradebox_worker.transcript import Failed, Stopped, Transcript, junk, out_of_time, raised, text
 
+if TYPE_CHECKING:
+    from gradebox.models import Outcome
+
 JUDGE_CPU_SECONDS = 5.0
+# Early checks use the same clock as the hidden tests, so they run only where that is 1% of the limit at most.
+MIN_CPU_SECONDS_FOR_EARLY = 100 * protocol.EARLY_CPU_SECONDS
 MAX_CARRIED_BYTES = 64 << 20  # of one call or its reply
 _Test = Callable[[], None]  # raises Stopped unless the test passes
 _MAX_FACTS_BYTES = 1 << 30  # holds a class name, which is as long as the program makes it
@@ -23,7 +29,7 @@ _MAX_FACTS_BYTES = 1 << 30  # holds a class name, which is as long as the progra
 
 @dataclass
 class HiddenResult:
-    outcome: Outcome
+    outcome: "Outcome"
     detail: str | None = None
     compiles: bool = False
     loads: bool = False
@@ -32,14 +38,40 @@ class HiddenResult:
     bound_line: int | None = None
     tests_passed: int = 0
     cpu_seconds: float = 0.0
+    early: EarlyResult | None = None
+
+
+class _TryAlone(Exception):
+    """The early checks did not end in time, or may have had a part in the result."""
 
 
 def run_hidden_tests(
-    sandbox: Sandbox, judges: Callable[[], Sandbox], problem: PreparedProblem, program: str, rules: Rules
+    sandbox: Sandbox, judges: Callable[[], Sandbox], problem: PreparedProblem, program: str, rules: CheckRules
 ) -> HiddenResult:
     """`judges` gives a second sandbox, which only tests that are not literal need."""
+    if problem.stateless_setup and rules.cpu_seconds >= MIN_CPU_SECONDS_FOR_EARLY:
+        with suppress(_TryAlone):
+            early = EarlyChecks(rules.loophole, problem.entry_class, problem.entry_name)
+            return _check(sandbox, judges, problem, program, rules, early)
+    return _check(sandbox, judges, problem, program, rules, None)
+
+
+def _check(
+    sandbox: Sandbox,
+    judges: Callable[[], Sandbox],
+    problem: PreparedProblem,
+    program: str,
+    rules: CheckRules,
+    early: EarlyChecks | None,
+) -> HiddenResult:
     limits = Limits(rules.cpu_seconds, rules.memory_mb)
-    common = (problem.setup, program, problem.test_function, bool(problem.shown_fingerprint))
+    common = (
+        problem.setup,
+        program,
+        problem.test_function,
+        bool(problem.shown_fingerprint),
+        early and early[:],
+    )
     job = (
         HiddenJob(*common, problem.calls)
         if problem.expected
@@ -52,6 +84,8 @@ def run_hidden_tests(
         if not result.compiles:
             return result
         await_setup(transcript)
+        if result.early:
+            result.early = _await_early(transcript)
         try:
             _await_load(transcript, result)
         except Stopped as stop:
@@ -65,6 +99,8 @@ def run_hidden_tests(
                 )
             _run(tests, result, keep_going=rules.partial_credit)
         result.cpu_seconds = check.cpu_seconds()
+    if result.early and result.outcome == "memory_limit":
+        raise _TryAlone
     if result.outcome == "passed" and result.cpu_seconds > limits.cpu_seconds:
         result.outcome, result.detail = "timeout", f"the last test {out_of_time().detail}"
         result.tests_passed -= 1
@@ -84,7 +120,7 @@ def _run(tests: Iterator[_Test], result: HiddenResult, keep_going: bool) -> None
                 return
 
 
-def _literal_tests(transcript: Transcript, problem: PreparedProblem, rules: Rules) -> Iterator[_Test]:
+def _literal_tests(transcript: Transcript, problem: PreparedProblem, rules: CheckRules) -> Iterator[_Test]:
     def test(expected: bytes) -> None:
         received = transcript.expect(protocol.VALUE, values.max_equal_bytes(expected))
         if not values.equal(received, expected, rules.float_tolerance):
@@ -93,7 +129,7 @@ def _literal_tests(transcript: Transcript, problem: PreparedProblem, rules: Rule
     return (partial(test, expected) for expected in problem.expected)
 
 
-def _judge(sandbox: Sandbox, problem: PreparedProblem, rules: Rules) -> AbstractContextManager[Check]:
+def _judge(sandbox: Sandbox, problem: PreparedProblem, rules: CheckRules) -> AbstractContextManager[Check]:
     job = JudgeJob(
         problem.setup,
         problem.calls,
@@ -151,7 +187,16 @@ def _read_facts(transcript: Transcript, result: HiddenResult) -> None:
         return
     result.compiles = facts["error"] is None
     result.detail = None if result.compiles else _quote(facts["error"])
-    result.definition = Definition(*facts["definition"]) if facts["definition"] else None
+    result.definition = Definition(*facts["definition"]) if facts.get("definition") else None
+    result.early = EarlyResult() if facts.get("early") else None
+
+
+def _await_early(transcript: Transcript) -> EarlyResult:
+    with suppress(Stopped, ValueError, RecursionError):
+        match json.loads(transcript.expect(protocol.EARLY)):
+            case [bool() | None as own_call_passes, bool() | None as accepts_stub]:
+                return EarlyResult(own_call_passes, accepts_stub)
+    raise _TryAlone
 
 
 def await_setup(transcript: Transcript) -> None:

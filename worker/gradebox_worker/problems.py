@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 from gradebox.errors import ProblemError
-from gradebox.models import Problem
 from gradebox_runner import protocol
 from gradebox_worker import messages
 from gradebox_worker.sandbox import Sandbox
@@ -25,6 +25,7 @@ class PreparedProblem:
     node_classes: list[str]
     entry_class: str | None
     entry_name: str
+    stateless_setup: bool
     test_function: str
     reference_solution: str | None
     reference_error: str | None
@@ -47,8 +48,9 @@ class PreparedProblem:
         return cls(setup, calls, expected.splitlines(), **json.loads(fields))
 
 
-def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
-    job = protocol.PrepareJob(**problem.model_dump(exclude={"id"}))
+def prepare(sandbox: Sandbox, problem: dict[str, Any]) -> PreparedProblem:
+    """`problem` has the fields of a `Problem`."""
+    job = protocol.PrepareJob._make(map(problem.get, protocol.PrepareJob._fields))
     with sandbox.run(job, PREPARE_LIMITS) as check:
         transcript = Transcript(check)
         try:
@@ -67,9 +69,9 @@ def prepare(sandbox: Sandbox, problem: Problem) -> PreparedProblem:
                 setup=bytes.fromhex(setup),
                 calls=bytes.fromhex(calls),
                 expected=bytes.fromhex(expected).splitlines(),
-                test_function=problem.test_function,
-                reference_solution=problem.reference_solution,
-                shown_tests=problem.shown_tests,
+                test_function=job.test_function,
+                reference_solution=job.reference_solution,
+                shown_tests=job.shown_tests,
                 **facts,
             )
     raise ProblemError("its own code wrote to the grader's pipe")

@@ -1,4 +1,4 @@
-"""One slot of the embedded pool: a process that grades one item at a time for the service on its stdin.
+"""One slot of the embedded pool: a process that examines one program at a time for the service on its stdin.
 
 Requests and replies are `messages`. The first request is the confinement; a reply starts with OK, or
 with an error's code and then its message.
@@ -9,9 +9,9 @@ import sys
 from contextlib import closing, suppress
 
 from gradebox.errors import GradeboxError
-from gradebox.models import Item, Problem, Rules, to_json
 from gradebox_worker import messages
 from gradebox_worker.grader import Grader
+from gradebox_worker.orders import Order
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.sandbox.local import Confinement, LocalSandbox
 
@@ -36,12 +36,11 @@ def main() -> None:
 def _answer(grader: Grader, kind: bytes, *parts: bytes) -> tuple[bytes, bytes]:
     try:
         if kind == PREPARE:
-            return OK, grader.prepare(Problem(**json.loads(parts[0]))).to_bytes()
-        item, rules, problem = parts
-        grade = grader.grade(
-            Item(**json.loads(item)), PreparedProblem.from_bytes(problem), Rules(**json.loads(rules))
-        )
-        return OK, to_json(grade)
+            return OK, grader.prepare(json.loads(parts[0])).to_bytes()
+        order, problem = parts
+        return OK, grader.examine(
+            PreparedProblem.from_bytes(problem), Order.from_json(json.loads(order))
+        ).to_bytes()
     except GradeboxError as error:
         return _failure(error)
 

@@ -1,13 +1,16 @@
 """Reads a child's output as bounded, tagged lines. Whatever the child sends, this neither hangs nor grows."""
 
 import signal
+from typing import TYPE_CHECKING
 
 from gradebox.errors import SandboxError
-from gradebox.models import Outcome
 from gradebox_runner import protocol
 from gradebox_runner.meter import MAX_THREADS
 from gradebox_runner.monitor import Ending
 from gradebox_worker.sandbox import Check
+
+if TYPE_CHECKING:
+    from gradebox.models import Outcome
 
 MAX_MESSAGE_BYTES = 1 << 14
 
@@ -15,7 +18,7 @@ MAX_MESSAGE_BYTES = 1 << 14
 class Stopped(Exception):
     """The check cannot go on, and the program is the cause."""
 
-    def __init__(self, outcome: Outcome, detail: str) -> None:
+    def __init__(self, outcome: "Outcome", detail: str) -> None:
         super().__init__(detail)
         self.outcome: Outcome = outcome
         self.detail = detail

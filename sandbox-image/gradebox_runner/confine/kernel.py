@@ -4,6 +4,8 @@ import ctypes
 import os
 import signal
 import struct
+import sys
+from collections.abc import Callable
 
 from gradebox_runner.confine.syscalls import this_architecture
 
@@ -36,7 +38,32 @@ def drop_privileges() -> None:
     prctl(_PR_SET_DUMPABLE, 0)
 
 
+def bound_prctl(option: int, *arguments: int) -> Callable[[], None]:
+    """For a child, where converting the arguments would cost several times what the call does."""
+    call = libc["prctl"]
+    words = tuple(map(ctypes.c_ulong, (option, *arguments, *[0] * (4 - len(arguments)))))
+
+    def run() -> None:
+        if call(*words):
+            raise OSError(ctypes.get_errno(), "prctl failed")
+
+    return run
+
+
+def fork() -> int:
+    """Only for a process that has one thread. `os.fork` also renews Python's locks and reseeds `random`."""
+    pid: int = _fork()
+    if pid < 0:
+        raise OSError(ctypes.get_errno(), f"fork: {os.strerror(ctypes.get_errno())}")
+    return pid
+
+
 def die_with_parent(parent_pid: int) -> None:
-    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _set_parent_death_signal()
     if os.getppid() != parent_pid:
         raise ProcessLookupError("the fork server is gone")
+
+
+_fork = ctypes.PyDLL(None, use_errno=True).fork  # keeps the interpreter's lock, which the child then holds
+if sys.platform == "linux":
+    _set_parent_death_signal = bound_prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

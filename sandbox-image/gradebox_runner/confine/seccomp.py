@@ -11,16 +11,16 @@ What the list leaves out, and why:
 - io_uring, bpf, perf_event_open, userfaultfd, mount, unshare: ways around this filter or into the kernel.
 """
 
-import ctypes
 import errno
 import fcntl
 import os
 import resource
 import signal
 import struct
+from array import array
 from typing import NamedTuple
 
-from gradebox_runner.confine.kernel import prctl
+from gradebox_runner.confine.kernel import bound_prctl
 from gradebox_runner.confine.syscalls import this_architecture
 
 ALLOW = 0x7FFF0000
@@ -139,13 +139,17 @@ class Filter:
         known = architecture.numbers
         bodies = {known[name]: _assemble(cases) for name, cases in policy.items() if name in known}
         program += _search(_ranges(bodies, [(_RETURN, 0, 0, default)]))
-        self._code = b"".join(_INSTRUCTION.pack(*instruction) for instruction in program)
-        self._buffer = ctypes.create_string_buffer(len(self._code))
-        self._header = struct.pack("HP", len(program), ctypes.addressof(self._buffer))
+        self._code = array("I", b"".join(_INSTRUCTION.pack(*instruction) for instruction in program))
+        self._pid_places = [
+            2 * at + 1 for at, instruction in enumerate(program) if instruction[3] == _OWN_PID
+        ]
+        self._header = array("B", struct.pack("HP", len(program), self._code.buffer_info()[0]))
+        self._attach = bound_prctl(_PR_SET_SECCOMP, _MODE_FILTER, self._header.buffer_info()[0])
 
     def install(self) -> None:
-        self._buffer.raw = self._code.replace(struct.pack("I", _OWN_PID), struct.pack("I", os.getpid()))
-        prctl(_PR_SET_SECCOMP, _MODE_FILTER, self._header)
+        for place in self._pid_places:
+            self._code[place] = os.getpid()
+        self._attach()
 
     def try_install(self) -> None:
         """Raises if a child could not install the filter. This process stays unfiltered."""

@@ -16,7 +16,7 @@ from gradebox.errors import FileError, ProblemError
 from gradebox.files import read_problem_rows
 from gradebox.models import Grade, Item, Problem, Rules
 from gradebox_service.cli import options, tables
-from gradebox_service.dispatch import Task
+from gradebox_service.dispatch import Task, grading
 from gradebox_service.dispatch.embedded import EmbeddedPool
 from gradebox_worker.cores import usable_cores
 
@@ -93,7 +93,9 @@ async def _check_all(
                     prepared = await pool.prepared(problem)
                     programs = [_stub(prepared.entry_class, prepared.entry_name), problem.reference_solution]
                     tasks = [Task(_as_item(program), problem) for program in programs if program]
-                    return list(_faults(*await pool.grade(tasks, rules), rules=rules, near_limit=near_limit))
+                    return list(
+                        _faults(*await grading.grade(pool, tasks, rules), rules=rules, near_limit=near_limit)
+                    )
             except ProblemError as error:
                 return [("refused", error.message)]
             finally:

@@ -1,6 +1,7 @@
 """`gradebox serve`."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import os
@@ -14,6 +15,7 @@ from typing import Any
 import click
 import httpx
 import uvicorn
+import uvloop
 
 from gradebox.errors import StorageError
 from gradebox.files import read_problems
@@ -135,7 +137,7 @@ def serve(
 
     if stop_with_stdin:
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
-    asyncio.run(run())
+    uvloop.run(run())
 
 
 def _stop_at_end_of_input() -> None:
@@ -151,9 +153,12 @@ async def _listen(listener: socket.socket, backend: Backend) -> None:
         log_config=None,
         access_log=False,
         lifespan="off",
+        proxy_headers=False,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
     )
     server = uvicorn.Server(config)
+    config.load()
+    gc.freeze()  # or a full collection would walk every loaded problem, in the middle of a step
     # uvicorn raises the signal again after draining, which by default would skip our own clean-up.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: setattr(server, "should_exit", True))

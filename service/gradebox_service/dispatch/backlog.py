@@ -1,7 +1,6 @@
 """Requests that wait for a slot, and the gathering of their replies. Both dispatchers use these."""
 
 import asyncio
-import json
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +8,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from gradebox.errors import GradeboxError, ProblemError, SandboxError
-from gradebox.models import Grade
 from gradebox_service import metrics
-from gradebox_service.dispatch import OnGrade
 
 Work = TypeVar("Work")
 Reply = asyncio.Future[bytes]
@@ -107,22 +104,6 @@ async def gather(replies: Sequence[Reply], on_reply: Callable[[int, bytes], None
         reply.add_done_callback(partial(arrived, index))
     if replies:
         await finished
-
-
-async def gather_grades(replies: Sequence[Reply], on_grade: OnGrade | None) -> list[Grade]:
-    grades: dict[int, Grade] = {}
-
-    def keep(index: int, reply: bytes) -> None:
-        grades[index] = Grade(**json.loads(reply))
-        if on_grade:
-            on_grade(index, grades[index])
-
-    try:
-        await gather(replies, keep)
-    finally:
-        for reply in replies:
-            reply.cancel()
-    return [grades[index] for index in range(len(replies))]
 
 
 async def gather_refusals(replies: Mapping[str, Reply]) -> dict[str, ProblemError]:

@@ -1,16 +1,18 @@
 """Grading on this machine, with neither Redis nor Docker."""
 
 import asyncio
+import json
 import platform
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import closing
 
 from gradebox.errors import ProblemError, SandboxError
-from gradebox.models import Grade, Problem, Rules, to_json
-from gradebox_service.dispatch import Capacity, OnGrade, Task, backlog
+from gradebox.models import Problem, to_json
+from gradebox_service.dispatch import Capacity, backlog
 from gradebox_service.dispatch.slots import Slots
 from gradebox_worker import guards, slot
+from gradebox_worker.orders import Order
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.sandbox.local import Confinement, LocalSandbox
 
@@ -43,21 +45,15 @@ class EmbeddedPool:
         self._loaded |= pending
         return refused
 
-    async def grade(
-        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None
-    ) -> list[Grade]:
+    async def submit(self, orders: Sequence[tuple[Problem, Order]]) -> list[backlog.Reply]:
         batch = object()
-        # A bad problem fails its batch before any response has run.
-        prepared = [self._prepared(task.problem, batch) for task in tasks]
-        await backlog.gather(prepared)
-        settings = to_json(rules)
-        replies = [
-            self._slots.backlog.submit(
-                batch, (slot.GRADE, to_json(task.bare_item()), settings, problem.result())
-            )
-            for task, problem in zip(tasks, prepared, strict=True)
+        prepared = [self._prepared(problem, batch) for problem, _ in orders]
+        if not all(future.done() and not future.exception() for future in prepared):
+            await backlog.gather(prepared)  # a bad problem fails its batch before any response has run
+        return [
+            self._slots.backlog.submit(batch, (slot.GRADE, json.dumps(order).encode(), problem.result()))
+            for (_, order), problem in zip(orders, prepared, strict=True)
         ]
-        return await backlog.gather_grades(replies, on_grade)
 
     async def prepared(self, problem: Problem) -> PreparedProblem:
         return PreparedProblem.from_bytes(await asyncio.shield(self._prepared(problem, batch="load")))

@@ -21,13 +21,14 @@ from gradebox.errors import (
     UnavailableError,
     error_type,
 )
-from gradebox.models import Grade, Problem, Rules
-from gradebox_service.dispatch import Capacity, OnGrade, Task, backlog
+from gradebox.models import Problem
+from gradebox_service.dispatch import Capacity, backlog
 from gradebox_service.dispatch.backlog import Backlog, Request
 from gradebox_service.dispatch.broker import Broker, Survey, Work
 from gradebox_worker import queue
+from gradebox_worker.orders import Order
 
-JOBS_PER_SLOT = 3  # in Redis at once: enough that no slot waits, few enough that a new request does not
+JOBS_PER_SLOT = 6  # in Redis at most: enough that no slot waits, few enough that a new request does not
 MISSES_BEFORE_LOST = 3  # surveys in a row; a slot's beat shows a job only a second after it took it
 ATTEMPTS = 10  # higher than the embedded pool's, since a job also fails with any worker or Redis that dies
 log = logging.getLogger("gradebox")
@@ -78,12 +79,9 @@ class QueuedPool:
         replies = {problem.digest: self._backlog.submit(batch, Work(problem)) for problem in problems}
         return await backlog.gather_refusals(replies)
 
-    async def grade(
-        self, tasks: Sequence[Task], rules: Rules, on_grade: OnGrade | None = None
-    ) -> list[Grade]:
+    async def submit(self, orders: Sequence[tuple[Problem, Order]]) -> list[backlog.Reply]:
         batch = object()
-        replies = [self._backlog.submit(batch, Work(task.problem, task.bare_item(), rules)) for task in tasks]
-        return await backlog.gather_grades(replies, on_grade)
+        return [self._backlog.submit(batch, Work(*each)) for each in orders]
 
     async def capacity(self, *, fresh: bool = False) -> Capacity:
         if fresh or not isinstance(self._state, Capacity):
@@ -100,7 +98,10 @@ class QueuedPool:
         while True:
             await self._backlog.changed.wait()
             self._backlog.changed.clear()
-            window = JOBS_PER_SLOT * self._state.slots + 2 if isinstance(self._state, Capacity) else 0
+            slots = self._state.slots if isinstance(self._state, Capacity) else 0
+            if len(self._flights) > JOBS_PER_SLOT * slots // 2:
+                continue  # topping up for each reply would cost more than the jobs do
+            window = JOBS_PER_SLOT * slots
             new = {}
             while len(self._flights) < window and (request := self._backlog.pop()):
                 job_id = f"{self._broker.name}-{next(numbers)}"

@@ -48,7 +48,7 @@ class _SlotProcess:
             stdin.write(messages.frame(*parts))
             (size,) = messages.LENGTH.unpack(await stdout.readexactly(messages.LENGTH.size))
             code, payload = messages.unpack(await stdout.readexactly(size))
-        except (OSError, asyncio.IncompleteReadError) as error:
+        except (OSError, EOFError, RuntimeError) as error:  # the last is uvloop's, for a closed pipe
             raise SandboxError("a slot's process died") from error
         if code != slot.OK:
             raise (error_type(code.decode()) or SandboxError)(payload.decode())

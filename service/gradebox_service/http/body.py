@@ -8,6 +8,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 from fastapi import Request
+from pydantic_core import from_json
 
 from gradebox.errors import BrokenJSONError, LimitError, StorageError, TooLargeError
 from gradebox_service.limits import ServiceLimits
@@ -34,7 +35,7 @@ class Scanner:
         self._backslash = b""
 
     def feed(self, chunk: bytes) -> None:
-        text = (self._backslash + chunk).replace(b"\\\\", b"_").replace(b'\\"', b"_")
+        text = (self._backslash + chunk).replace(b"\\\\", b"__").replace(b'\\"', b"__")
         self._backslash = b"\\" if text.endswith(b"\\") else b""
         parts = text.split(b'"')
         outside = b"".join(parts[self._in_string :: 2])
@@ -64,6 +65,13 @@ class Scanner:
         self._limits.check_count(self._rows)
 
 
+def _parse(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # pydantic's parser is quicker, but refuses a lone surrogate: a response to grade
+        return json.loads(data.decode("utf-8-sig", "surrogatepass"))
+
+
 async def read_json(request: Request, limits: ServiceLimits) -> Body:
     too_large = TooLargeError(f"the body is larger than {limits.max_body_bytes} bytes (--max-body-bytes)")
     if int(request.headers.get("content-length", 0)) > limits.max_body_bytes:
@@ -78,8 +86,7 @@ async def read_json(request: Request, limits: ServiceLimits) -> Body:
                 digest.update(chunk)
                 spool.write(chunk)
             spool.seek(0)
-            # Not pydantic's parser, which refuses a lone surrogate: that is a response to grade.
-            value = json.loads(spool.read().decode("utf-8-sig", "surrogatepass"))
+            value = _parse(spool.read())
     except ValueError as error:
         raise BrokenJSONError(f"the body is not valid JSON in UTF-8: {error}") from None
     except OSError as error:

@@ -23,7 +23,7 @@ from gradebox.models import (
     Problem,
     ProblemList,
     ProblemUpload,
-    to_json,
+    to_utf8_json,
 )
 from gradebox.validation import parse_body
 from gradebox_service import metrics
@@ -85,7 +85,7 @@ async def grade(request: Request, key: _Key = None) -> Response:
     parsed = parse_body(GradeRequest, body.value)
 
     async def work() -> bytes:
-        return to_json(await backend.service.grade(parsed, Receipt(key, body.digest) if key else None))
+        return to_utf8_json(await backend.service.grade(parsed, Receipt(key, body.digest) if key else None))
 
     attempt = backend.attempts.once(key, body.digest, work, keep=not parsed.run) if key else work()
     return reply(await while_connected(request, attempt))
@@ -153,7 +153,7 @@ async def health(request: Request) -> Response:
 
 
 def reply(content: BaseModel | bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    body = content if isinstance(content, bytes) else to_json(content)
+    body = content if isinstance(content, bytes) else to_utf8_json(content)
     return Response(body, status, headers, media_type="application/json")
 
 

@@ -8,10 +8,10 @@ from functools import partial
 
 import httpx
 
-from gradebox.client import LOOPBACK_HOSTS
 from gradebox.errors import StorageError
 from gradebox.history import Onset
 from gradebox.models import Run
+from gradebox.transports import LOOPBACK_HOSTS
 from gradebox_service import metrics
 from gradebox_service.dispatch import Task
 from gradebox_service.runs import onset, recording

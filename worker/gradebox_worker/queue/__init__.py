@@ -1,12 +1,13 @@
 """What the API and the workers agree on in Redis.
 
 The API keeps every unfinished item itself and puts only a short window of them on an RQ queue, one job
-an item. A slot takes a job, pushes the reply to that API's list, and says every second which job it has.
+a program. A slot takes a job, pushes the reply to that API's list, and says every second which job it has.
 A job that is neither queued nor with a live slot is queued again, and the first reply counts. So Redis
 holds nothing that cannot be made again, and every key expires.
 
 RQ's own worker classes are not used: they send no heartbeat during a job or fork for each, they keep
-keys without expiry, and they import and call whatever a job names.
+keys without expiry, and they import and call whatever a job names. A slot reads RQ's keys itself, so
+that one round trip delivers a reply and fetches the next job.
 """
 
 import hashlib
@@ -17,8 +18,6 @@ from urllib.parse import urlsplit
 from redis import Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from rq import Queue
-from rq.serializers import JSONSerializer
 
 from gradebox import __version__
 from gradebox.errors import GradeboxError, SandboxError
@@ -32,6 +31,8 @@ PROBLEM_TTL_SECONDS = 7 * 24 * 3600
 # The version is in every name, so that a batch is never graded by two versions.
 _PREFIX = f"gradebox:{__version__}"
 SLOTS_KEY = f"{_PREFIX}:slots"
+QUEUE_NAME = f"gradebox-{__version__}"
+QUEUE_KEY, JOB_KEY_PREFIX = f"rq:queue:{QUEUE_NAME}", "rq:job:"  # as RQ names them
 JOB_FUNCTION = "gradebox.answer"  # RQ wants a name; nothing looks it up
 
 
@@ -80,10 +81,6 @@ def connect(url: str) -> Any:
         )
     except ValueError as error:
         raise GradeboxError(f"bad Redis URL: {error}") from None
-
-
-def open_queue(redis: Any) -> Queue:
-    return Queue(f"gradebox-{__version__}", connection=redis, serializer=JSONSerializer)
 
 
 def without_password(url: str) -> str:

@@ -8,26 +8,32 @@ import secrets
 import socket
 import sys
 import threading
+import zlib
 from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from redis import RedisError
-from rq import Queue
-from rq.exceptions import DequeueTimeout, DeserializationError
-from rq.job import Job
 
 from gradebox.errors import GradeboxError, SandboxError
-from gradebox.models import Item, Problem, Rules, to_json
 from gradebox_runner.relay import runner_digest
 from gradebox_worker import guards, logs, messages, queue
 from gradebox_worker.grader import Grader
+from gradebox_worker.orders import Order
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.sandbox import Sandbox
 from gradebox_worker.sandbox.local import Confinement, LocalSandbox
 
 CACHED_PROBLEMS = 128
+# KEYS: the API's replies, the finished job, the queue. ARGV: the reply, its expiry, a job key's prefix or "".
+_REPLY_AND_TAKE = """
+redis.call('RPUSH', KEYS[1], ARGV[1])
+redis.call('EXPIRE', KEYS[1], ARGV[2])
+redis.call('DEL', KEYS[2])
+local id = ARGV[3] ~= '' and redis.call('LPOP', KEYS[3])
+return id and {id, redis.call('HGET', ARGV[3] .. id, 'data')}
+"""
 log = logging.getLogger("gradebox")
 
 
@@ -37,7 +43,7 @@ class Slot:
         self._sandbox = sandbox
         self._grader = Grader(sandbox)
         self._redis = queue.connect(redis_url)
-        self._queue = queue.open_queue(self._redis)
+        self._reply_and_take = self._redis.register_script(_REPLY_AND_TAKE)
         self._health_file = health_file
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         # A prepared problem holds bytecode, and whether its reference loads depends on the packages.
@@ -56,7 +62,7 @@ class Slot:
             reachable = True
             while not self.stopping.is_set():
                 try:
-                    self._take_one()
+                    self._work_until_idle()
                     reachable = True
                 except RedisError as error:
                     if reachable:
@@ -68,48 +74,47 @@ class Slot:
             heart.join()
             self._grader.close()
 
-    def _take_one(self) -> None:
-        try:
-            # With a single queue RQ would move the id to a second list, which has no expiry.
-            taken = Queue.dequeue_any([self._queue] * 2, 1, self._redis, serializer=self._queue.serializer)
-        except DequeueTimeout:
+    def _work_until_idle(self) -> None:
+        """Returns once the queue is empty, or the slot is stopping or has had a fault."""
+        if not (popped := self._redis.blpop(queue.QUEUE_KEY, 1)):
             return
-        if taken is None:
-            return
-        job = taken[0]
-        self._job = job.id
+        taken = [popped[1], self._redis.hget(queue.JOB_KEY_PREFIX.encode() + popped[1], "data")]
         try:
-            self._answer(job)
+            while taken:
+                self._job = taken[0].decode(errors="replace")
+                taken = self._answer(self._job, taken[1])
         finally:
             self._job = None
 
-    def _answer(self, job: Job) -> None:
-        try:
-            api, digest, item, rules = job.args
-        except (DeserializationError, ValueError):
-            log.error("Dropping job %s, which gradebox did not write", job.id)
-            self._redis.delete(job.key)
-            return
-        try:
-            reply = queue.Reply(job.id, "ok", self._grade(digest, item, rules))
-        except GradeboxError as error:
-            reply = queue.Reply(job.id, error.code, error.message)
-        key = queue.replies_key(api)
-        self._redis.pipeline().rpush(key, reply.to_bytes()).expire(key, queue.JOB_TTL_SECONDS).delete(
-            job.key
-        ).execute()
-        if reply.code == SandboxError.code:
+    def _answer(self, job_id: str, data: bytes | None) -> Any:
+        """The next job's id and data, if there is one to go on with."""
+        job_key = queue.JOB_KEY_PREFIX + job_id
+        match _call_in(data):
+            case [queue.JOB_FUNCTION, None, [str(api), str(digest), order], _]:
+                try:
+                    reply = queue.Reply(job_id, "ok", self._examine(digest, order))
+                except GradeboxError as error:
+                    reply = queue.Reply(job_id, error.code, error.message)
+            case _:
+                if data is not None:  # or else it was withdrawn
+                    log.error("Dropping job %s, which gradebox did not write", job_id)
+                    self._redis.delete(job_key)
+                return None
+        failed = reply.code == SandboxError.code
+        go_on = not (failed or self.stopping.is_set())
+        taken = self._reply_and_take(
+            [queue.replies_key(api), job_key, queue.QUEUE_KEY],
+            [reply.to_bytes(), queue.JOB_TTL_SECONDS, queue.JOB_KEY_PREFIX if go_on else ""],
+        )
+        if failed:
             log.warning("Replacing a sandbox: %s", reply.payload)
             guards.require_walls(self._sandbox)
+        return taken
 
-    def _grade(self, digest: str, item: dict[str, Any] | None, rules: dict[str, Any]) -> str:
-        """Without an item, the job only asks whether the problem can be graded."""
+    def _examine(self, digest: str, order: object) -> str:
+        """Without an order, the job only asks whether the problem can be graded."""
         problem = self._prepared(digest)
-        return (
-            ""
-            if item is None
-            else to_json(self._grader.grade(Item(**item), problem, Rules(**rules))).decode()
-        )
+        return self._grader.examine(problem, Order.from_json(order)).to_bytes().decode() if order else ""
 
     def _fetch_prepared(self, digest: str) -> PreparedProblem:
         key = queue.prepared_key(digest, self._runner)
@@ -118,7 +123,7 @@ class Slot:
         source = self._redis.get(queue.problem_key(digest))
         if source is None:
             raise queue.ProblemMissingError("Redis does not have the problem")
-        prepared = self._grader.prepare(Problem(**json.loads(source)))
+        prepared = self._grader.prepare(json.loads(source))
         self._redis.set(key, prepared.to_bytes(), ex=queue.PROBLEM_TTL_SECONDS)
         return prepared
 
@@ -135,6 +140,13 @@ class Slot:
             finished.wait(queue.BEAT_SECONDS)
         with suppress(RedisError):
             self._redis.hdel(queue.SLOTS_KEY, self._name)
+
+
+def _call_in(data: bytes | None) -> object:
+    try:
+        return json.loads(zlib.decompress(data or b""))
+    except (zlib.error, ValueError):
+        return None
 
 
 def _open_sandbox(kind: str, settings: bytes) -> Sandbox:

@@ -1,0 +1,94 @@
+"""Runs the override's call and the stub probe in the child of the hidden tests, before them.
+
+A fork costs more than most checks do. This is only for a program and a setup that `stateless.py` admits: then
+putting the namespace back leaves the process as good as fresh. Neither check holds anything that the hidden
+tests' child may not see. Whatever is not plain sailing is left to a check in a process of its own.
+"""
+
+import signal
+from types import CodeType
+from typing import Any
+
+from gradebox_runner import probe
+from gradebox_runner.protocol import EARLY_CPU_SECONDS, EarlyChecks, EarlyResult
+
+
+def run(
+    asked: EarlyChecks,
+    source: str,
+    program: CodeType,
+    owner: str | None,
+    name: str,
+    namespace: dict[str, Any],
+) -> EarlyResult:
+    signal.setitimer(signal.ITIMER_PROF, EARLY_CPU_SECONDS)  # its signal ends the process
+    root = asked.entry_class or asked.entry_name
+    # Only the names that it can bind: to copy a reference is to copy the page of its object.
+    starred = ("*",) in program.co_consts
+    bindable = (*program.co_names, root)
+    before = namespace.copy() if starred else {key: namespace[key] for key in bindable if key in namespace}
+
+    def passes(bindings: dict[str, Any]) -> bool | None:
+        try:
+            exec(program, namespace, bindings)
+        except BaseException:
+            return None  # a probe passes over a statement that raises, which takes a check of its own
+        try:
+            (getattr(namespace[owner](), name) if owner else namespace[name])()
+        except (MemoryError, RecursionError):
+            return None
+        except BaseException:
+            return False
+        return True
+
+    def and_restore(result: bool | None) -> bool | None:
+        for key in list(namespace) if starred else bindable:
+            namespace.pop(key, None)
+        namespace.update(before)
+        return result
+
+    own = and_restore(passes(namespace)) if asked.own_call else None
+    stub = None
+    if root not in before and any(f"\n{word} {root}{end}" in f"\n{source}" for word, end in _DEFINITIONS):
+        swapping = _Swapping(namespace, root, asked)
+        stub = and_restore(passes(swapping))
+        if swapping.swaps != 1:
+            stub = None
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return EarlyResult(own, stub)
+
+
+_DEFINITIONS = (("class", ":"), ("class", "("), ("def", "("))
+
+
+class _Swapping(dict[str, Any]):
+    """Stands in for the top level's locals, and swaps the entry point as it is bound.
+
+    The probe proper swaps after each top-level statement. That is the same if one such statement, and no
+    other, defines it, and this needs no second parse.
+    """
+
+    def __init__(self, namespace: dict[str, Any], root: str, asked: EarlyChecks) -> None:
+        self._namespace = namespace
+        self._root = root
+        self._entry = (asked.entry_class, asked.entry_name)
+        self.swaps = 0
+        probe.swap(*self._entry, probe.stub, namespace)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._namespace[name] = value
+        if name != self._root:
+            return
+        # Swapping changes the class, so it has to be one that the program has just made.
+        if self._entry[0] and (getattr(value, "__module__", None), getattr(value, "__name__", None)) != (
+            self._namespace["__name__"],
+            name,
+        ):
+            self.swaps += 2
+        else:
+            self.swaps += 1
+            probe.swap(*self._entry, probe.stub, self._namespace)
+
+    def __delitem__(self, name: str) -> None:
+        self.swaps += name == self._root
+        del self._namespace[name]
