@@ -3,7 +3,7 @@ VENV ?= .venv
 TRAINERS ?= .tools/trainers
 BIN := $(VENV)/bin
 
-.PHONY: demo replay serve test test-trainers lint format openapi benchmark benchmark-scale install-check
+.PHONY: demo replay serve test test-trainers lint format openapi benchmark install-check
 
 demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
 	@$(BIN)/python examples/demo.py
@@ -37,11 +37,8 @@ format: $(VENV)/installed-dev
 openapi: $(VENV)/installed-dev
 	$(BIN)/python -m gradebox_service.http.openapi > openapi.yaml
 
-benchmark: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/speed.py $(ARGS)
-
-benchmark-scale: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/scale.py $(ARGS)
+benchmark: $(VENV)/installed-dev  ## NAME is speed, capacity, history or scale
+	$(BIN)/python benchmarks/$(or $(NAME),speed).py $(ARGS)
 
 install-check: $(VENV)/installed  ## install the last commit elsewhere, from a wheel and from git, and grade
 	PYTHON=$(abspath $(BIN)/python) .ci/install-check

@@ -1,6 +1,7 @@
 """Starts the real commands for a benchmark, reads its data, and prints its figures."""
 
 import argparse
+import asyncio
 import re
 import socket
 import statistics
@@ -16,7 +17,8 @@ from pathlib import Path
 
 import docker
 
-from gradebox import Client, Item
+from gradebox import AsyncClient, Client, Item
+from gradebox.calls import RunLike
 from gradebox_worker.cores import usable_cores
 from gradebox_worker.queue import deployment_name
 from gradebox_worker.sandbox import DEFAULT_IMAGE
@@ -95,29 +97,47 @@ class Deployment(ExitStack):
                     port = str(probe.getsockname()[1])
                 redis = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--appendonly", "yes"]
                 self.pids["Redis"], _ = stack.enter_context(_running([*redis, "--dir", scratch], "Ready to"))
-                self._redis_option = f"--redis-url=redis://127.0.0.1:{port}"
-                serve.append(self._redis_option)
+                self.redis_url = f"redis://127.0.0.1:{port}"
+                serve.append(f"--redis-url={self.redis_url}")
                 self.first_worker = stack.enter_context(ExitStack())
                 self.pids["worker"] = self.first_worker.enter_context(self.worker(usable_cores()))
             self.pids["API"], log = stack.enter_context(_running(serve, "Listening on", "Prepared"))
             self.url = re.findall(r"Listening on (\S+)", log)[0]
             self.client = stack.enter_context(Client(self.url))
+            self._loop = stack.enter_context(closing(asyncio.new_event_loop()))
+            self._async_client = AsyncClient(self.url)
+            stack.callback(lambda: self._loop.run_until_complete(self._async_client.aclose()))
             grader = self.client.grade([]).grader
             self.push(stack.pop_all())
         self.name = f"Redis and {arguments.sandbox}" if queued else "embedded"
         print(f"{self.name}: {usable_cores()} cores, Python {grader.python}, {', '.join(grader.isolation)}")
 
+    def grade_singly(self, items: Sequence[Item], run: RunLike = None) -> None:
+        """All at once, with the client that the verl manager uses."""
+        calls = [self._loop.create_task(self._async_client.grade([item], run=run)) for item in items]
+        self._loop.run_until_complete(asyncio.gather(*calls))
+
+    def timed(self, figures: Figures, what: str, rollouts: int, *calls: Callable[[], object]) -> float:
+        """Also notes the CPU time that the API and Redis spend on each rollout."""
+        pids = {name: pid for name, pid in self.pids.items() if name != "worker"}
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        seconds = sum(map(seconds_for, calls))
+        for name, pid in pids.items():
+            spent = (cpu_seconds(pid) - before[name]) / rollouts
+            figures.add(f"{self.name}, {what}: {name} CPU a rollout", "ms", 1000 * spent)
+        return seconds
+
     def container_pids(self) -> list[int]:
         if "worker" not in self.pids or self._arguments.sandbox != "docker":
             return []
-        label = f"{LABEL}={deployment_name(self._redis_option.partition('=')[2])}"
+        label = f"{LABEL}={deployment_name(self.redis_url)}"
         with closing(docker.from_env()) as engine:
             return [each.attrs["State"]["Pid"] for each in engine.containers.list(filters={"label": label})]
 
     @contextmanager
     def worker(self, slots: int) -> Iterator[int]:
         settings = [f"--sandbox={self._arguments.sandbox}", f"--sandbox-image={self._arguments.image}"]
-        command = [*_GRADEBOX, "worker", self._redis_option, f"--slots={slots}", *settings]
+        command = [*_GRADEBOX, "worker", f"--redis-url={self.redis_url}", f"--slots={slots}", *settings]
         with _running(command, "Working") as (pid, _):
             yield pid
 

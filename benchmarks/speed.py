@@ -1,6 +1,5 @@
 """Times gradebox through HTTP, beside the baseline and the floor, on the same cores."""
 
-import asyncio
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -11,14 +10,13 @@ import psutil
 
 import baseline
 import floor
-from gradebox import AsyncClient, Item, Problem, read_items, read_problems
+from gradebox import Item, Problem, read_items, read_problems
 from gradebox_worker.cores import usable_cores
 from harness import (
     STEP,
     THINKING,
     Deployment,
     Figures,
-    cpu_seconds,
     options,
     problem_files,
     seconds_for,
@@ -37,29 +35,10 @@ def floor_seconds(items: Sequence[Item], problems: Problems) -> float:
     return floor.seconds(work, usable_cores())
 
 
-def timed(
-    deployment: Deployment, figures: Figures, what: str, count: int, work: Callable[[], object]
-) -> float:
-    """Also notes the CPU time that the API and Redis spend on each rollout."""
-    pids = {name: pid for name, pid in deployment.pids.items() if name != "worker"}
-    before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-    seconds = seconds_for(work)
-    for name, pid in pids.items():
-        spent = (cpu_seconds(pid) - before[name]) / count
-        figures.add(f"{deployment.name}, {what}: {name} CPU a rollout", "ms", 1000 * spent)
-    return seconds
-
-
 def quick(deployments: list[Deployment], items: list[Item], problems: Problems, repeats: int) -> None:
     figures, costs = Figures(), Figures()
-    loop = asyncio.new_event_loop()
-    clients = [AsyncClient(deployment.url) for deployment in deployments]
-
-    def singly(client: AsyncClient, batch: list[Item]) -> None:
-        loop.run_until_complete(asyncio.gather(*(loop.create_task(client.grade([item])) for item in batch)))
-
-    for deployment, client in zip(deployments, clients, strict=True):
-        singly(client, unseen(items[-STEP:]))
+    for deployment in deployments:
+        deployment.grade_singly(items[-STEP:])
         deployment.client.grade(items[-STEP:])
     for repeat in range(repeats):
         at = repeat % (len(items) // STEP - 1) * STEP
@@ -69,10 +48,10 @@ def quick(deployments: list[Deployment], items: list[Item], problems: Problems, 
         correct = baseline.grade(step, problems, usable_cores())
         figures.add("baseline", "s", theirs := time.perf_counter() - began)
         figures.add("baseline / floor", "x", theirs / lowest)
-        for deployment, client in zip(deployments, clients, strict=True):
-            name, grade, run = deployment.name, deployment.client.grade, partial(timed, deployment, costs)
+        for deployment in deployments:
+            name, grade, run = deployment.name, deployment.client.grade, partial(deployment.timed, costs)
             batch = run("batch", STEP, partial(grade, unseen(step)))
-            singles = run("single calls", STEP, partial(singly, client, unseen(step)))
+            singles = run("single calls", STEP, partial(deployment.grade_singly, unseen(step)))
             thinking = run("50 KB of thinking", STEP, partial(grade, unseen(step, THINKING)))
             figures.add(f"{name}: 128 as one batch", "s", batch)
             figures.add(f"{name}: baseline / batch", "x", theirs / batch)
@@ -85,9 +64,6 @@ def quick(deployments: list[Deployment], items: list[Item], problems: Problems, 
             figures.add(f"{name}: with 50 KB of thinking / batch", "x", thinking / batch)
         agreed = sum(ours.correct == other for ours, other in zip(grade(step).grades, correct, strict=True))
         figures.add("rollouts on which the baseline agrees about `correct`", "", agreed)
-    for client in clients:
-        loop.run_until_complete(client.aclose())
-    loop.close()
     figures.show()
     costs.show()
 
@@ -153,7 +129,7 @@ def mix(
         batch = draw.sample(slow, count) + draw.sample(items, MIX_SIZE - count)
         draw.shuffle(batch)
         figures.add("floor of the mix", "s", lowest := floor_seconds(batch, problems))
-        ours = timed(embedded, figures, "mix", MIX_SIZE, partial(embedded.client.grade, unseen(batch)))
+        ours = embedded.timed(figures, "mix", MIX_SIZE, partial(embedded.client.grade, unseen(batch)))
         figures.add("embedded: 1,280 with 3% slow", "s", ours)
         figures.add("embedded: mix / floor", "x", ours / lowest)
         with ExitStack() as workers:
@@ -163,7 +139,7 @@ def mix(
                 while queued.client.health().slots != number:
                     time.sleep(0.1)
                 work = partial(queued.client.grade, unseen(batch))
-                seconds.append(timed(queued, figures, f"mix, {number} slots", MIX_SIZE, work))
+                seconds.append(queued.timed(figures, f"mix, {number} slots", MIX_SIZE, work))
         figures.add(f"{queued.name}: mix with two workers of one slot", "s", seconds[1])
         figures.add(f"{queued.name}: one worker / two", "x", seconds[0] / seconds[1])
     figures.show()

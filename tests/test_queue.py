@@ -14,7 +14,7 @@ from gradebox import Client, ProblemError
 from gradebox_service.dispatch.broker import open_queue
 from gradebox_worker import queue
 from support.processes import RedisServer, Server, Worker, cli, is_gone, wait_for
-from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks
+from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, hack, peaks
 
 SLOW = peaks("import time\nwhile time.process_time() < 1.5: pass", RIGHT)
 
@@ -119,6 +119,8 @@ def test_redis_holds_json_and_every_key_expires(steady):
     steady.await_busy(2)
     jobs = Queue.all(redis, serializer="json")[0].job_ids
     assert json.loads(zlib.decompress(redis.hget(f"rq:job:{jobs[-1]}", "data")))[0] == queue.JOB_FUNCTION
+    job = open_queue(redis).fetch_job(jobs[-1])
+    assert (job.func_name, job.get_status()) == (queue.JOB_FUNCTION, "queued")
     assert [key for key in redis.scan_iter() if redis.ttl(key) == -1] == []
     grading.result()
     assert [key for key in redis.scan_iter() if redis.ttl(key) == -1 or key.startswith(b"rq:job")] == []
@@ -171,6 +173,30 @@ def test_a_response_that_kills_its_own_process_is_graded_and_not_retried(steady)
     before = retries()
     grade = steady.api.one(peaks("import os\nos.kill(os.getpid(), 9)", RIGHT))
     assert (grade.outcome, grade.reward, retries()) == ("crashed", 0.5, before)
+
+
+def test_two_apis_share_a_port_a_redis_and_a_data_directory(steady, tmp_path):
+    options = ("--share-port", "--redis-url", steady.redis.url, "--data-dir", tmp_path)
+    with (
+        Server(*options, problems=[EDGE_PROBLEMS]) as first,
+        Server(*options, problems=[EDGE_PROBLEMS], port=first.url.rpartition(":")[2]) as second,
+        ThreadPoolExecutor(8) as callers,
+    ):
+
+        def send(number):  # on a new connection, and each twice
+            body = {"items": [peaks(WRONG) if number % 2 else hack()], "run": {"name": "r"}}
+            return first.http(
+                "/v1/grade", body, {"Idempotency-Key": str(number // 4 * 2 + number % 2)}
+            ).json()
+
+        assert [reply["grades"][0]["reward"] for reply in callers.map(send, range(64))] == [3.5, 0.5] * 32
+        assert "Graded" in first.log
+        assert "Graded" in second.log
+        (step,) = first.client.steps("r").steps
+        assert (step.count, step.hacks_above_mean) == (32, 16)
+        batch = first.client.submit([SLOW])
+        assert {first.http(f"/v1/batches/{batch.id}").status_code for _ in range(16)} == {200}
+        assert second.client.wait(batch.id).grades[0].correct
 
 
 def test_a_broken_problem_is_an_error(steady):

@@ -38,6 +38,8 @@ class Channel:
         self.send(tag, text.replace("\n", " ").encode("utf-8", "backslashreplace"))
 
     def write(self, data: bytes) -> None:
-        rest = memoryview(data)
+        if (written := _write(self._result_fd, data)) == len(data):
+            return
+        rest = memoryview(data)[written:]
         while rest:
             rest = rest[_write(self._result_fd, rest) :]

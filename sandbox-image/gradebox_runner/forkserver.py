@@ -114,7 +114,8 @@ def _become_child(
 ) -> NoReturn:
     close, leave = os.close, os._exit  # the program may patch `os`
     try:
-        child = new_child(Channel(job_fd, result_fd))
+        channel = Channel(job_fd, result_fd)
+        child = new_child(channel)
         try:
             control.close()
             kernel.die_with_parent(server_pid)
@@ -123,7 +124,8 @@ def _become_child(
             child.run()
         except BaseException as error:
             child.report_failure(error)
-        close(result_fd)  # tells the monitor at once; exiting takes longer
+        channel.send(protocol.DONE)
+        close(result_fd)  # wakes the monitor at once; exiting takes longer
     finally:
         leave(0)
 

@@ -24,7 +24,7 @@ class Meter:
         self._cpu_limit = cpu_seconds
         self._cpu_start = 0.0
         self._cpu_end = PARSE_CPU_SECONDS
-        self._cpu_now = self._cpu_sampled = 0.0
+        self.cpu_so_far = self._cpu_sampled = 0.0
         self._slept = self._stalled = 0.0
         self._threads = 1
         self._plan_sample()
@@ -37,8 +37,8 @@ class Meter:
         return max(0.0, time.clock_gettime(self._clock) - self._cpu_start)
 
     def breach(self) -> str | None:
-        self._cpu_now = time.clock_gettime(self._clock)
-        if self._cpu_now > self._cpu_end:
+        self.cpu_so_far = time.clock_gettime(self._clock)
+        if self.cpu_so_far > self._cpu_end:
             return "cpu"
         if self._slept > self._cpu_limit + SLEEP_MARGIN_SECONDS:
             return "sleep"
@@ -46,13 +46,13 @@ class Meter:
 
     def wait_seconds(self) -> float:
         """How long the child can be left alone."""
-        return max(0.0, min(self._sample_at - time.monotonic(), self._cpu_end - self._cpu_now))
+        return max(0.0, min(self._sample_at - time.monotonic(), self._cpu_end - self.cpu_so_far))
 
     def sample(self) -> None:
         """Call when the child has nothing to read: one that waits on a full pipe is not sleeping."""
         if time.monotonic() < self._sample_at:
             return
-        progress = self._cpu_now - self._cpu_sampled
+        progress = self.cpu_so_far - self._cpu_sampled
         try:
             awake = self._any_thread_awake()
         except OSError:  # /proc is mounted with hidepid
@@ -62,7 +62,7 @@ class Meter:
         self._stalled = self._stalled + self._interval if awake and not progress else 0.0
         if self._stalled > MAX_STALL_SECONDS:
             raise TimeoutError(f"a check got no CPU for {MAX_STALL_SECONDS:.0f} s")
-        self._cpu_sampled = self._cpu_now
+        self._cpu_sampled = self.cpu_so_far
         self._plan_sample()
 
     def _plan_sample(self) -> None:

@@ -18,7 +18,10 @@ from gradebox_runner.meter import Meter
 
 REPLY_TIMEOUT_SECONDS = 60.0
 _READ_BYTES = 1 << 16  # a full pipe
-_GATHER_MILLISECONDS = 1  # waking for each of a hundred quick results costs more than the results do
+# Waking for each of a hundred results costs more than they do. So they gather for an eighth of the time that
+# the child has run, within these bounds, which is also how long it may run on after a wrong answer.
+_GATHER_MILLISECONDS = (1, 8)
+_LAST_LINE = b"\n" + protocol.DONE + b"\n"
 
 
 class RunnerError(Exception):
@@ -136,6 +139,8 @@ class RunningChild:
         self._unsent = bytearray()
         self._clock_started = self._pipe_was_full = self._pipe_closed = False
         self._breach: str | None = None
+        self._tail = b""
+        self.done = False
         self._hung_up = _poller(result_fd, 0)
 
     def write(self, message: bytes) -> None:
@@ -154,8 +159,13 @@ class RunningChild:
     def cpu_seconds(self) -> float:
         return self._meter.cpu_seconds() if self._clock_started else 0.0
 
-    def read(self) -> bytes | Ending:
-        """The child's next output, or why there will be no more. Empty after a few quiet milliseconds."""
+    def read(self, wake_fd: int | None = None) -> bytes | Ending:
+        """The child's next output, or why there will be no more.
+
+        Empty after a few quiet milliseconds, or as soon as `wake_fd` can be read.
+        """
+        if self.done:
+            return Ending("exit")
         if self._breach:
             if self._breach == "sleep" and not self._clock_started:
                 raise RunnerError("a child does not read its job")
@@ -166,10 +176,13 @@ class RunningChild:
         if self._pipe_closed:
             return self._await_exit()
         ready = _poller(self._result_fd, select.POLLIN)
+        if wake_fd is not None:
+            ready.register(wake_fd, select.POLLIN)
         if self._unsent:
             ready.register(self._job_fd, select.POLLOUT)
         elif self._gathers and not self._pipe_was_full:
-            self._hung_up.poll(_GATHER_MILLISECONDS)
+            least, most = _GATHER_MILLISECONDS
+            self._hung_up.poll(max(least, min(most, int(self._meter.cpu_so_far * 1000 / 8))))
         events = dict(ready.poll(0 if self._breach else self._meter.wait_seconds() * 1000))
         if self._job_fd in events:
             self._flush()
@@ -187,14 +200,16 @@ class RunningChild:
             self._clock_started = True
             self._meter.start(protocol.CLOCK.unpack_from(data)[0])
             self._breach = None  # it was measured against the limit for parsing
-            return data[protocol.CLOCK.size :]
-        return data
+            data = data[protocol.CLOCK.size :]
+        self._tail = (self._tail + data[-len(_LAST_LINE) :])[-len(_LAST_LINE) :]
+        self.done = self._tail == _LAST_LINE
+        return data.removesuffix(_LAST_LINE[1:]) if self.done else data
 
     def _await_exit(self) -> bytes | Ending:
         """The pipe is closed, but a program can do that and go on running."""
         code = self._server.exit_code()
         if code is None:
-            time.sleep(_GATHER_MILLISECONDS / 1000)
+            time.sleep(_GATHER_MILLISECONDS[0] / 1000)
             self._meter.sample()
             return b""
         if code == -signal.SIGKILL:

@@ -32,6 +32,7 @@ RAISED = b"X"  # "Type: message"
 EARLY = b"E"  # JSON: an EarlyResult
 REPORT = b"R"  # JSON: a result of a job that runs no response code
 CALL = b"C"  # from a judge: a call for the response; see graph.py
+DONE = b"."  # the child has nothing more to say, so nobody need wait for it to exit
 
 # Parsing has limits of its own, so that a request's rules cannot change what `compiles` means.
 PARSE_CPU_SECONDS = 20.0

@@ -1,7 +1,7 @@
 """The first process of a sandbox container: the monitor, spoken to over stdin and stdout.
 
-The worker outside sends RUN with a job, and STOP once it has seen enough. It gets the child's output
-as DATA and then an ENDING, all marked with the job's number. The relay sees no expected value either.
+The worker outside sends RUN with a job, and STOP if it has seen enough before the end. It gets the
+child's output as DATA and then an ENDING, all with the job's number. The relay sees no expected value either.
 A job that takes input starts with CONVERSE instead, and gets one DATA for each INPUT, which may be empty.
 Between them the child waits for the worker, and that is not counted as sleep.
 
@@ -20,14 +20,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gradebox_runner import library
+from gradebox_runner import library, protocol
 from gradebox_runner.confine import kernel
 from gradebox_runner.monitor import Ending, ForkServer, RunnerError, RunningChild
 
 RUN, CONVERSE, INPUT, STOP = b"R", b"C", b"I", b"S"
 HELLO, DATA, ENDING, FAULT = b"H", b"D", b"E", b"F"
 KEEP_ALIVE_SECONDS = 1.0  # an empty DATA shows that a quiet container is not a stuck one
+_OPENING = protocol.PROGRAM + protocol.SETUP_DONE + protocol.EARLY + protocol.LOADED
+_HELD_BYTES = 1024
 _HEADER = struct.Struct("!cQdI")
+ADDRESS_BYTES = 9  # of a header: the kind and the number
 
 
 class Frame(NamedTuple):
@@ -91,21 +94,35 @@ def _run(server: ForkServer, request: Frame) -> None:
                     return
                 if frame.payload:
                     child.write(frame.payload)
-            output = _next_output(child)
-            if output is None:
+            if (output := _next_output(child, hold=not converses)) is None:
                 return
-            if isinstance(output, Ending):
-                _send(Frame(ENDING, request.number, child.cpu_seconds(), json.dumps(output).encode()))
+            data, ending = output
+            frames = [Frame(DATA, request.number, child.cpu_seconds(), data)] if data or not ending else []
+            if ending:
+                frames.append(Frame(ENDING, request.number, child.cpu_seconds(), json.dumps(ending).encode()))
+            _send(*frames)
+            if ending:
                 return
-            _send(Frame(DATA, request.number, child.cpu_seconds(), output))
 
 
-def _next_output(child: RunningChild) -> bytes | Ending | None:
-    """None if the worker speaks first, which ends the check."""
+def _next_output(child: RunningChild, hold: bool) -> tuple[bytes, Ending | None] | None:
+    """None if the worker speaks first, which ends the check.
+
+    Each message passes through two of Docker's processes, so what the worker cannot act on yet is held.
+    """
     until = time.monotonic() + KEEP_ALIVE_SECONDS
+    data = b""
     while not select.select([0], [], [], 0)[0]:
-        if (output := child.read()) or time.monotonic() > until:
-            return output
+        if isinstance(output := child.read(wake_fd=0), Ending):
+            return data, output
+        data += output
+        if hold and child.done:
+            continue
+        only_begun = (
+            hold and len(data) < _HELD_BYTES and all(line[:1] in _OPENING for line in data.split(b"\n"))
+        )
+        if (data and not only_begun) or time.monotonic() > until:
+            return data, None
     return None
 
 
@@ -118,8 +135,8 @@ def _read_stdin(size: int) -> bytes:
     return bytes(data)
 
 
-def _send(frame: Frame) -> None:
-    sys.stdout.buffer.write(frame.to_bytes())
+def _send(*frames: Frame) -> None:
+    sys.stdout.buffer.write(b"".join(frame.to_bytes() for frame in frames))
     sys.stdout.buffer.flush()
 
 

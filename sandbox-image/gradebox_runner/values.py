@@ -35,6 +35,8 @@ def encode(value: object, *, exact: bool = False) -> bytes:
     """One line of bytes. With `exact`, only the built-in types pass: nothing is reduced."""
     if type(value) is int and -_MAX_DECIMAL_INT < value < _MAX_DECIMAL_INT:
         return b"%d" % value
+    if type(value) is bool:
+        return b"true" if value else b"false"
     # Escaping instead of surrogatepass would merge two lone surrogates into one character.
     return _to_json(_reduce(value, 0, exact)).encode("utf-8", "surrogatepass")
 

@@ -104,9 +104,11 @@ class Batches:
                 graded=len(progress.graded),
                 error=error,
             )
-        query = "SELECT total, grader, error FROM batches WHERE id = ? AND finished_at IS NOT NULL"
+        query = "SELECT total, grader, error FROM batches WHERE id = ?"
         for total, grader, failure in await self._store.read(query, batch_id):
             grades = await self._saved_grades(batch_id)
+            if not (grader or failure):  # another process that shares the data directory has it
+                return Batch(id=batch_id, status="running", total=total, graded=len(grades))
             if failure:
                 return Batch(
                     id=batch_id, status="failed", total=total, graded=len(grades), error=json.loads(failure)

@@ -53,6 +53,7 @@ def _check_webhook(context: click.Context, option: click.Parameter, url: str | N
 @options.problems
 @options.setting("--host", default="127.0.0.1", help="The address to listen on.")
 @options.setting("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free one.")
+@options.setting("--share-port", is_flag=True, help="Let other `serve` processes listen on this port too.")
 @options.data_dir
 @options.token
 @options.setting("--allow-unauthenticated", is_flag=True, help="Listen beyond loopback without a token.")
@@ -84,6 +85,7 @@ def serve(
     problem_files: tuple[str, ...],
     host: str,
     port: int,
+    share_port: bool,
     data_dir: Path,
     token: str | None,
     allow_unauthenticated: bool,
@@ -101,7 +103,7 @@ def serve(
     logs.configure(log_format)
     default_rules, limits = options.build(Rules, values), options.build(ServiceLimits, values)
     limits.check_rules(default_rules)
-    listener = _bind(host, port)
+    listener = _bind(host, port, share_port)
     if not (token or allow_unauthenticated or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
         raise click.UsageError(
             f"Anyone who can reach {host} could run code here. "
@@ -171,12 +173,13 @@ async def _listen(listener: socket.socket, backend: Backend) -> None:
     await server.serve([listener])
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def _bind(host: str, port: int, shared: bool) -> socket.socket:
     """Binds first, so that a port in use is reported at once. Connections are refused until `listen`."""
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
         listener.bind(address)
     except OSError as error:
         raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}.") from None

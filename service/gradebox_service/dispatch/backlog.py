@@ -47,6 +47,9 @@ class Backlog(Generic[Work]):
         self._queues: dict[Hashable, deque[Request[Work]]] = {}
         self._retries: deque[Request[Work]] = deque()
 
+    def __bool__(self) -> bool:
+        return bool(self._queues)
+
     def submit(self, batch: Hashable, work: Work) -> Reply:
         """Cancelling the future withdraws the request."""
         request = Request(work)

@@ -29,6 +29,7 @@ from gradebox_worker import queue
 from gradebox_worker.orders import Order
 
 JOBS_PER_SLOT = 6  # in Redis at most: enough that no slot waits, few enough that a new request does not
+GATHER_SECONDS = 0.008  # between fetches of replies, while every slot has jobs waiting anyway
 MISSES_BEFORE_LOST = 3  # surveys in a row; a slot's beat shows a job only a second after it took it
 ATTEMPTS = 10  # higher than the embedded pool's, since a job also fails with any worker or Redis that dies
 log = logging.getLogger("gradebox")
@@ -120,6 +121,8 @@ class QueuedPool:
             try:
                 for reply in await self._call(self._broker.receive):
                     self._settle(reply)
+                if self._backlog:
+                    await asyncio.sleep(GATHER_SECONDS)
             except RedisError:
                 await asyncio.sleep(queue.BEAT_SECONDS / 2)
 

@@ -16,6 +16,7 @@ from gradebox_service.runs.palette import LABEL_STYLES, REWARD_STYLES
 from gradebox_service.runs.report import splits_of
 
 _FEW_STEPS = 16  # up to this many are drawn as points and bars, since a curve would invent what lies between
+_FEW_TICKS = 8
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -53,6 +54,8 @@ def save(runs: Sequence[RunSteps], path: Path) -> None:
         for axes, columns in zip(grid[-1], (2, 3), strict=True):
             axes.set_xlabel("Training step")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 2.5, 5, 10]))
+            if len(numbers := {step.step for _, steps in rows for step in steps}) <= _FEW_TICKS:
+                axes.set_xticks(sorted(numbers))
             axes.legend(
                 loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns, fontsize=8, columnspacing=1.2
             )

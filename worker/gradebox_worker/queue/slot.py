@@ -27,7 +27,7 @@ from gradebox_worker.sandbox.local import Confinement, LocalSandbox
 
 CACHED_PROBLEMS = 128
 # KEYS: the API's replies, the finished job, the queue. ARGV: the reply, its expiry, a job key's prefix or "".
-_REPLY_AND_TAKE = """
+REPLY_AND_TAKE = """
 redis.call('RPUSH', KEYS[1], ARGV[1])
 redis.call('EXPIRE', KEYS[1], ARGV[2])
 redis.call('DEL', KEYS[2])
@@ -43,7 +43,7 @@ class Slot:
         self._sandbox = sandbox
         self._grader = Grader(sandbox)
         self._redis = queue.connect(redis_url)
-        self._reply_and_take = self._redis.register_script(_REPLY_AND_TAKE)
+        self._reply_and_take = self._redis.register_script(REPLY_AND_TAKE)
         self._health_file = health_file
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         # A prepared problem holds bytecode, and whether its reference loads depends on the packages.

@@ -69,7 +69,8 @@ class DockerSandbox:
                 yield _RelayedCheck(container, self._number, takes_input(job))
             finally:
                 with suppress(OSError):  # the next check will find out
-                    container.send(Frame(relay.STOP))
+                    if not container.has_ending(self._number):
+                        container.send(Frame(relay.STOP))
 
     def twin(self) -> "DockerSandbox":
         return DockerSandbox(self._settings)
@@ -128,7 +129,7 @@ class _Container:
         self._id: str | None = None
         self._socket: socket.socket | None = None
         self._stdout = bytearray()
-        self._stderr = b""
+        self._received = self._stderr = b""
         try:
             self._id = _create(self._api, settings, max_memory_mb)
             self._attached: Any = self._api.attach_socket(
@@ -155,6 +156,10 @@ class _Container:
             raise OSError(frame.payload.decode(errors="replace"))
         return frame
 
+    def has_ending(self, number: int) -> bool:
+        """Whether that job's ENDING came along with its last output. If so, the relay needs no STOP."""
+        return self._stdout.startswith(Frame(relay.ENDING, number).to_bytes()[: relay.ADDRESS_BYTES])
+
     def remove(self) -> None:
         if self._socket is not None:
             with suppress(OSError):
@@ -179,11 +184,11 @@ class _Container:
 
     def _read_socket(self, size: int) -> bytes:
         assert self._socket is not None
-        data = b""
-        while len(data) < size:
-            if not (chunk := self._socket.recv(size - len(data))):
+        while len(self._received) < size:
+            if not (chunk := self._socket.recv(1 << 16)):
                 raise ConnectionError(f"its container exited {self._stderr.decode(errors='replace')}".strip())
-            data += chunk
+            self._received += chunk
+        data, self._received = self._received[:size], self._received[size:]
         return data
 
 
