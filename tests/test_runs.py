@@ -164,14 +164,14 @@ def test_a_full_disk_gives_a_clear_error_and_deleting_a_run_makes_room(tmp_path,
         assert only_step(server, "old").count == len(done) > 0
         assert server.one(hack()).hack_strict
         server.client.delete_run("old")
-        assert os.stat(f"/proc/{server.process.pid}/root{tmp_path}/{FILE_NAME}").st_size < 200_000
+        assert os.stat(f"/proc/{server.process.pid}/root{tmp_path}/{FILE_NAME}").st_size < 500_000
         server.record("new", large)
         assert [run.name for run in server.client.runs()] == ["new"]
 
 
 def test_a_quota_is_named_as_a_likely_cause(tmp_path):
     with Server("--data-dir", tmp_path, problems=[EDGE_PROBLEMS]) as server:
-        psutil.Process(server.process.pid).rlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        psutil.Process(server.process.pid).rlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
         with pytest.raises(StorageError, match="quota"):
             server.record("r", {"problem_id": "peaks", "response": "x" * 300_000})
 

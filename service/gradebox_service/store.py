@@ -134,7 +134,7 @@ def _connect(path: Path | str) -> sqlite3.Connection:
     try:
         database.executescript(
             "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_mode = TRUNCATE;"
-            " PRAGMA secure_delete = OFF"
+            " PRAGMA secure_delete = OFF; PRAGMA page_size = 16384"
         )
         while (version := _version(database)) < len(MIGRATIONS):
             _migrate(database, version)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gradebox.errors import ConflictError
 from gradebox.history import TRAIN, Onset
-from gradebox.models import LABELS, Grade, GraderInfo, Run, to_json
+from gradebox.models import LABELS, Grade, GraderInfo, Run, to_json, to_utf8_json
 from gradebox_service.dispatch import Task
 from gradebox_service.runs import onset
 from gradebox_worker.rules import LOOSE_HACKS
@@ -68,7 +68,7 @@ def record(
     for task, grade, group in zip(tasks, graded.grades, groups, strict=True):
         item = task.item.model_dump(include=_ITEM_FIELDS, exclude_none=True)
         item["problem_id"] = task.problem.id if task.item.problem_id is None else task.item.problem_id
-        described = (task.problem.digest, json.dumps(item), to_json(grade))
+        described = (task.problem.digest, json.dumps(item), to_utf8_json(grade))
         number = database.execute(
             "INSERT INTO rollouts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (run_id, request, step, group, grade.label, grade.reward, *described),
@@ -163,7 +163,9 @@ def _keep_problems(database: sqlite3.Connection, run_id: int, tasks: Sequence[Ta
     for digest, problem in {task.problem.digest: task.problem for task in tasks}.items():
         query = "SELECT 1 FROM run_problems WHERE run = ? AND digest = ?"
         if not database.execute(query, (run_id, digest)).fetchone():
-            database.execute("INSERT INTO run_problems VALUES (?, ?, ?)", (run_id, digest, to_json(problem)))
+            database.execute(
+                "INSERT INTO run_problems VALUES (?, ?, ?)", (run_id, digest, to_utf8_json(problem))
+            )
 
 
 def _watch(database: sqlite3.Connection, run_id: int, step: int, whole: bool, share: float) -> Onset | None:
