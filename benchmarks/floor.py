@@ -28,7 +28,7 @@ def seconds(work: Sequence[Work], cores: int) -> float:
 
     def share(core: int) -> float:
         given = marshal.dumps(list(work[core::cores]))
-        return float(subprocess.run([sys.executable, __file__], input=given, capture_output=True).stdout)
+        return float(subprocess.check_output([sys.executable, __file__], input=given))
 
     with ThreadPoolExecutor(cores) as threads:
         return sum(threads.map(share, range(cores))) / cores
@@ -49,7 +49,7 @@ def _in_child(namespace: dict[str, Any], tests: list[Any], program: Any, result_
 def _measure(setup: str, tests: list[str], source: str) -> float:
     try:
         program = compile(source, "<program>", "exec")
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return 0.0
     namespace: dict[str, Any] = {"__name__": "solution"}
     exec(setup, namespace)
