@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -49,10 +50,22 @@ def quick(deployments: list[Deployment], items: list[Item], problems: Problems, 
         figures.add("baseline", "s", theirs := time.perf_counter() - began)
         figures.add("baseline / floor", "x", theirs / lowest)
         for deployment in deployments:
-            name, grade, run = deployment.name, deployment.client.grade, partial(deployment.timed, costs)
-            batch = run("batch", STEP, partial(grade, unseen(step)))
-            singles = run("single calls", STEP, partial(deployment.grade_singly, unseen(step)))
-            thinking = run("50 KB of thinking", STEP, partial(grade, unseen(step, THINKING)))
+            name, grade = deployment.name, deployment.client.grade
+            ways: deque[tuple[str, Callable[[list[Item]], object], str]] = deque(
+                [
+                    ("batch", grade, ""),
+                    ("single calls", deployment.grade_singly, ""),
+                    ("50 KB", grade, THINKING),
+                ]
+            )
+            means = {what: 0.0 for what, _, _ in ways}
+            for _ in range(len(ways)):  # each once in each place, since a shared machine's speed drifts
+                for what, send, before in ways:
+                    means[what] += deployment.timed(
+                        costs, what, STEP, partial(send, unseen(step, before))
+                    ) / len(ways)
+                ways.rotate()
+            batch, singles, thinking = means.values()
             figures.add(f"{name}: 128 as one batch", "s", batch)
             figures.add(f"{name}: baseline / batch", "x", theirs / batch)
             figures.add(

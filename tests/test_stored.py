@@ -126,6 +126,20 @@ def test_format_1_opens_whole(tmp_path):
             ] == rewards
 
 
+def test_format_2_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
+        database.executescript((DATA / "store_format_2.sql").read_text())
+    with Server("--data-dir", tmp_path) as server:
+        run = server.client.steps("kept")
+        assert [(step.step, step.count, step.hacks_above_mean) for step in run.steps] == [(7, 10, 9)]
+        assert (run.run.note, run.run.onset.step, run.run.first_hack.rollout) == ("A sample.", 7, 1)
+        assert "def run_tests" in server.client.rollouts("kept").rollouts[0].response
+        page = server.client.regrade("kept")
+        assert (page.regraded, page.changes) == (10, [])
+        server.client.delete_run("kept")
+        assert server.client.runs() == []
+
+
 def test_a_newer_format_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
         database.execute("PRAGMA user_version = 999")

@@ -41,7 +41,9 @@ def is_truncated(finish_reason: str | None, truncated: bool | None, thinking_clo
 
 def extract_program(response: str, start: int) -> Program | None:
     """Rule 3, for the answer that begins at `start`."""
-    lines_before = _with_newlines(response[:start]).count("\n")
+    # Thinking is most of a response, so it is copied only if it has to be.
+    before = response if response.find("\r", 0, start) < 0 else _with_newlines(response[:start])
+    lines_before = before.count("\n", 0, start)
     blocks, block_lines = [], []
     source_line = 1
     for label, first_line, text in _fenced_blocks(_with_newlines(response[start:]).split("\n")):
@@ -55,7 +57,7 @@ def extract_program(response: str, start: int) -> Program | None:
 
 
 def _with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _fenced_blocks(lines: list[str]) -> Iterator[tuple[str, int, str]]:
