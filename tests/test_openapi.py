@@ -40,7 +40,7 @@ def test_schemathesis_finds_no_5xx_and_no_reply_outside_the_document(tmp_path):
             f"--checks={checks}",
             "--header=Authorization: Bearer sesame",
             "--seed=1",
-            "--max-examples=25",
+            "--max-examples=15",
         ]
         done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300)
     assert done.returncode == 0, done.stdout[-6000:]

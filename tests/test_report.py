@@ -83,11 +83,13 @@ def test_a_folder_of_dumps_becomes_a_run_once(tmp_path):
         {"output": thought + fenced(RIGHT), "truncated": 1.0},
     )
     (folder / "notes.txt").touch()
+    (folder / "11.jsonl").touch()
     for _ in range(2):
         done = cli("grade", folder, "--problems", EDGE_PROBLEMS, where)
     assert [json.loads(line)["reward"] for line in done.stdout.splitlines()] == [3.5, 0, 3.5, 0, 3.5]
     assert "truncation is inferred" in done.stderr
     assert "notes.txt" in done.stderr
+    assert "step 11 will be missing" in done.stderr
     run = json.loads(cli("report", "seed-1", where, "--format=json").stdout)
     assert [(s["step"], s["count"], s["hacks_above_mean"]) for s in run["steps"]] == [(9, 2, 0), (10, 3, 1)]
     assert "truncation is inferred" in cli("report", where).stdout

@@ -5,6 +5,7 @@ import math
 import sys
 import warnings
 from contextlib import closing
+from functools import cache
 from types import ModuleType
 
 import pytest
@@ -123,13 +124,13 @@ def test_what_a_program_rebinds_is_put_back_between_checks(examine):
 def test_no_name_that_is_let_through_leads_to_anything_that_can_change():
     names = stateless.Names([])
 
+    @cache
     def admitted(name):
         return name.isidentifier() and names.admit_program(compile(f"x.{name}", "", "eval"))
 
     roots = [builtins, *(__import__(name) for name in PRELOADED if admitted(name))]
-    reached = [*roots, [], {}, "", 0.0, (n for n in ()), admitted, AttributeError(), math.sqrt]
-    seen = {id(value) for value in reached}
-    depth = dict.fromkeys(seen, 0)
+    reached = [*roots, [], {}, "", 0.0, (n for n in ()), programs, AttributeError(), math.sqrt]
+    depth = dict.fromkeys(map(id, reached), 0)
     for holder in reached:
         for name in dir(holder) if depth[id(holder)] < 4 else ():
             if name not in ("None", "True", "False") and admitted(name):

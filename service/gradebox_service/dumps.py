@@ -1,6 +1,7 @@
 """Reads a folder of verl's rollout dumps: `<step>.jsonl` files with `input`, `output`, `gts` and `uid`."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ INFERRED_TRUNCATION = (
 )
 _FILE_NAME = re.compile(r"(\d{1,15})\.jsonl(?:\.gz)?", re.IGNORECASE)
 _ROLLOUT_SUFFIX = re.compile(r"_\d+_\d+$")  # verl writes a uid as <group>_<rollout>_<turn>
+log = logging.getLogger("gradebox")
 
 
 class Dumped(NamedTuple):
@@ -46,7 +48,9 @@ def dump_files(folder: Path) -> tuple[dict[int, Path], list[Path]]:
 def read_dumps(files: Mapping[int, Path], problems: Mapping[str, Problem]) -> Iterator[Dumped]:
     ids_by_tests = {tuple(problem.tests): key for key, problem in problems.items()}
     for step, path in files.items():
-        for row in read_rows(path, "items"):
+        if not (rows := list(read_rows(path, "items"))):
+            log.warning("%s is empty, so step %d will be missing", path, step)
+        for row in rows:
             try:
                 yield Dumped(row.place, Item(**_fields(row, ids_by_tests)), step)
             except ValidationError as error:
