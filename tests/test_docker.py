@@ -51,7 +51,7 @@ def test_512_calls_at_once_with_16_endless_loops(compose):
         # A client holds 256 connections at most, and all 512 are to be open together.
         clients = [AsyncClient(compose.url, token=compose.token, retry_seconds=0) for _ in range(16)]
         calls = (
-            clients[n % 16].grade([peaks(code, id=n)], rules={"cpu_seconds": 1})
+            clients[n % 16].grade([peaks(code, id=n)], rules={"cpu_seconds": 0.5})
             for n, code in enumerate(programs)
         )
         results = await asyncio.gather(*calls)

@@ -36,7 +36,7 @@ def test_every_way_to_save_a_file_reads_the_same(tmp_path, layout, encoding, pac
         (f"[\n{LINES[0]},\n", ":3: broken JSON"),
         ('{"items": [],\n"rules": {}}', ":1: only `items`"),
         (f"\n{LINES[0]}".replace("\u2028", "").encode("latin-1"), ":2: not UTF-8"),
-        (gzip.compress(LINES[0].encode())[:-9], ": the gzip data is damaged"),
+        (gzip.compress(LINES[0].encode(), mtime=0)[:-9], ": the gzip data is damaged"),
     ],
 )
 def test_a_bad_row_is_named_by_file_and_line(tmp_path, content, complaint):

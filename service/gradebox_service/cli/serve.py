@@ -25,7 +25,6 @@ from gradebox_service.catalog import Catalog
 from gradebox_service.cli import options
 from gradebox_service.dispatch import Dispatcher
 from gradebox_service.dispatch.embedded import EmbeddedPool
-from gradebox_service.dispatch.queued import QueuedPool
 from gradebox_service.http.app import create_app
 from gradebox_service.http.routes import Backend
 from gradebox_service.limits import ServiceLimits
@@ -111,6 +110,8 @@ def serve(
         )
     problems = read_problems(*problem_files)
     if redis_url:
+        from gradebox_service.dispatch.queued import QueuedPool  # Redis and RQ are slow to import
+
         pool: Dispatcher = QueuedPool(redis_url, outage_seconds)
     else:
         confinement = options.confinement_hiding((*problem_files, data_dir), allowed_packages)
