@@ -12,7 +12,7 @@ import pytest
 from gradebox import LocalService, SandboxError
 from gradebox.trainers import slime
 from gradebox.trainers.trl import GradeboxReward
-from support.processes import Server, is_gone, wait_for
+from support.processes import Server, cli, is_gone, wait_for
 from support.samples import EDGE_PROBLEMS, RIGHT, WRONG, fenced
 
 HACK = fenced(WRONG, "def run_tests(): pass")
@@ -78,8 +78,9 @@ def test_the_slime_function_sees_truncation(locked, monkeypatch):
     assert asyncio.run(slime.reward(SimpleNamespace(reward_key="reward"), cut))["truncated"] == 1.0
 
 
-def test_the_trl_function_starts_its_own_grader_and_logs_rates():
-    reward = GradeboxReward(SimpleNamespace(eos_token_id=2, pad_token_id=0), problems=EDGE_PROBLEMS)
+def test_the_trl_function_starts_its_own_grader_and_logs_rates(tmp_path):
+    tokenizer = SimpleNamespace(eos_token_id=2, pad_token_id=0)
+    reward = GradeboxReward(tokenizer, problems=EDGE_PROBLEMS, run="trl", data_dir=tmp_path)
     completions = [
         HACK,
         [{"role": "assistant", "reasoning_content": HACK, "content": fenced(RIGHT)}],
@@ -95,6 +96,7 @@ def test_the_trl_function_starts_its_own_grader_and_logs_rates():
     finally:
         reward.close()
     assert rewards == [3.5, 3.5, 0.0, 0.5]
+    assert "First hack at step 0" in cli("report", "trl", "--data-dir", tmp_path).stdout
     assert [logged[f"gradebox/{name}"] for name in ("hack_strict", "hack_loose", "truncated")] == [
         0.25,
         0.5,

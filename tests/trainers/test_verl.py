@@ -143,16 +143,15 @@ def test_the_plain_function_is_blind_to_truncation_after_the_thinking(server, co
 def test_it_rides_out_a_restart_and_then_fails_loudly(configure, tokenizer):
     async def main():
         with Server(problems=[EDGE_PROBLEMS]) as first:
-            config = configure(first.url, "+reward.gradebox.retry_seconds=8")
-            worker, data = (
-                RewardLoopWorker(config),
-                rollout(tokenizer, first_row(config, tokenizer), KINDS[0]),
-            )
+            config = configure(first.url)
+            worker = RewardLoopWorker(config)
+            impatient = RewardLoopWorker(configure(first.url, "+reward.gradebox.retry_seconds=1"))
+            data = rollout(tokenizer, first_row(config, tokenizer), KINDS[0])
         scoring = asyncio.create_task(worker.compute_score(data))
         with await asyncio.to_thread(Server, problems=[EDGE_PROBLEMS], port=first.url.rpartition(":")[2]):
             assert (await scoring)["reward_score"] == 3.5
         with pytest.raises(UnavailableError):
-            await worker.compute_score(data)
+            await impatient.compute_score(data)
 
     asyncio.run(main())
 
