@@ -67,6 +67,8 @@ class Names:
         holders = [builtins, *vars(types).values(), *(value for _, value in pairs)]
         holders += map(__import__, PRELOADED)
         meaningful = {name for holder in holders for part in (holder, type(holder)) for name in dir(part)}
+        # A module may make some of its names only when they are asked for.
+        meaningful.update(*(getattr(sys.modules[name], "__all__", ()) for name in PRELOADED))
         self._barred = frozenset({*meaningful, *sys.stdlib_module_names, *packages} - harmless)
 
     def admit_program(self, program: CodeType) -> bool:
