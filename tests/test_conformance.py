@@ -368,8 +368,9 @@ def footprint(box):
 
 
 def test_200_timeouts_leave_nothing_behind(box):
-    warm_up = distinct(peaks(SPIN), count := 4 * box.client.health().slots)
-    warm_up += distinct(peaks(RIGHT, "def run_tests(): pass"), count)
+    warm_up = distinct(peaks(SPIN), 4 * box.client.health().slots)
+    # As large as the batch to come, and with a comment, so that every slot has finished loading libcst.
+    warm_up += distinct(peaks(RIGHT, "# why\ndef run_tests(): pass"), 200)
     box.grade(*warm_up, cpu_seconds=0.05)
     # The middle of a few looks, since one may fall between two children, or on a health check.
     processes, descriptors, memory = sorted(footprint(box) for _ in range(5))[2]
