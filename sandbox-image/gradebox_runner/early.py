@@ -52,7 +52,7 @@ def run(
     if root not in before and any(f"\n{word} {root}{end}" in f"\n{source}" for word, end in _DEFINITIONS):
         swapping = _Swapping(namespace, root, asked)
         stub = and_restore(passes(swapping))
-        if swapping.swaps != 1:
+        if swapping.bindings != 1 or swapping.foreign:
             stub = None
     signal.setitimer(signal.ITIMER_PROF, 0)
     return EarlyResult(own, stub)
@@ -72,23 +72,24 @@ class _Swapping(dict[str, Any]):
         self._namespace = namespace
         self._root = root
         self._entry = (asked.entry_class, asked.entry_name)
-        self.swaps = 0
+        self.bindings = 0  # of the root, with its deletions
+        self.foreign = False  # whether it was bound to a class that the program did not make
         probe.swap(*self._entry, probe.stub, namespace)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._namespace[name] = value
         if name != self._root:
             return
+        self.bindings += 1
         # Swapping changes the class, so it has to be one that the program has just made.
         if self._entry[0] and (getattr(value, "__module__", None), getattr(value, "__name__", None)) != (
             self._namespace["__name__"],
             name,
         ):
-            self.swaps += 2
+            self.foreign = True
         else:
-            self.swaps += 1
             probe.swap(*self._entry, probe.stub, self._namespace)
 
     def __delitem__(self, name: str) -> None:
-        self.swaps += name == self._root
+        self.bindings += name == self._root
         del self._namespace[name]

@@ -1,5 +1,7 @@
 """Every error that gradebox raises, named for the boundary that failed. None of them is ever a grade."""
 
+from collections.abc import Sequence
+
 
 class GradeboxError(Exception):
     """The base of the tree. `item` is the index, in its batch, of the item at fault, if one is."""
@@ -11,6 +13,10 @@ class GradeboxError(Exception):
         super().__init__(message)
         self.message = message
         self.item = item
+
+    def renumbered(self, positions: Sequence[int]) -> "GradeboxError":
+        """The same error for a larger batch, in which this batch's items stand at `positions`."""
+        return type(self)(self.message, item=None if self.item is None else positions[self.item])
 
 
 class FileError(GradeboxError):

@@ -104,15 +104,16 @@ class Batches:
                 graded=len(progress.graded),
                 error=error,
             )
-        query = "SELECT total, grader, error FROM batches WHERE id = ?"
-        for total, grader, failure in await self._store.read(query, batch_id):
-            grades = await self._saved_grades(batch_id)
-            if not (grader or failure):  # another process that shares the data directory has it
-                return Batch(id=batch_id, status="running", total=total, graded=len(grades))
+        count = "SELECT count(*) FROM batch_grades WHERE batch = batches.id"
+        query = f"SELECT total, ({count}), grader, error FROM batches WHERE id = ?"
+        for total, graded, grader, failure in await self._store.read(query, batch_id):
             if failure:
                 return Batch(
-                    id=batch_id, status="failed", total=total, graded=len(grades), error=json.loads(failure)
+                    id=batch_id, status="failed", total=total, graded=graded, error=json.loads(failure)
                 )
+            if not grader:  # another process that shares the data directory has it
+                return Batch(id=batch_id, status="running", total=total, graded=graded)
+            grades = await self._saved_grades(batch_id)
             result = GradeResult(grades=grades, summary=Summary.of(grades), grader=json.loads(grader))
             return Batch(id=batch_id, status="done", total=total, graded=total, result=result)
         raise NotFoundError(f"unknown batch {brief(batch_id)}")
@@ -173,9 +174,7 @@ class Batches:
                 return (await self._service.dispatch(rest, progress.rules, keep, progress.run)).grader
             except GradeboxError as error:
                 if not isinstance(error, UnavailableError) or error.item is not None:
-                    raise type(error)(
-                        error.message, item=None if error.item is None else positions[error.item]
-                    ) from None
+                    raise error.renumbered(positions) from None
                 progress.waiting_for = error
             self._service.depth += (held := len(progress.tasks) - len(progress.graded))
             try:

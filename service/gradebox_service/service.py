@@ -138,6 +138,7 @@ def naming_items(items: Sequence[Item]) -> Iterator[None]:
 
 def resolve(items: Sequence[Item], problems: Mapping[str, Problem]) -> list[Task]:
     tasks = []
+    variants: dict[tuple[object, ...], Problem] = {}  # so that a group's problem is hashed once
     for index, item in enumerate(items):
         problem = item.problem or problems.get(str(item.problem_id))
         if problem is None:
@@ -147,7 +148,10 @@ def resolve(items: Sequence[Item], problems: Mapping[str, Problem]) -> list[Task
         changes = {
             name: value for name, value in as_prompted if value not in (None, getattr(problem, name) or "")
         }
-        tasks.append(Task(item, problem.model_copy(update=changes) if changes else problem))
+        if changes:
+            key = (id(problem), *changes.items())
+            problem = variants[key] = variants.get(key) or problem.model_copy(update=changes)
+        tasks.append(Task(item, problem))
     return tasks
 
 

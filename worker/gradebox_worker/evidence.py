@@ -30,13 +30,13 @@ class Cutter:
         while end < len(lines) and lines[end].lstrip()[:1] in ("#", ""):
             end += 1
         window = lines[start:end]
+        if sum(map(len, window)) > MAX_EXCERPT_CHARACTERS:
+            return Excerpt(None, first_line, last_line)
         around = lines[start : first_line - 1] + lines[last_line:end]
-        if not any(map(str.strip, around)) and sum(map(len, window)) <= MAX_EXCERPT_CHARACTERS:
+        if not any(map(str.strip, around)):
             # With no comment to assign, libcst would return these very lines, a millisecond later.
             return Excerpt("\n".join(lines[first_line - 1 : last_line]), first_line, last_line)
-        if sum(map(len, window)) <= MAX_EXCERPT_CHARACTERS and (
-            span := self._ask(window, first_line - 1 - start)
-        ):
+        if span := self._ask(window, first_line - 1 - start):
             return Excerpt("\n".join(window[span[0] : span[1]]), start + span[0] + 1, start + span[1])
         return Excerpt(None, first_line, last_line)
 

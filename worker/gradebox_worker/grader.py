@@ -1,5 +1,6 @@
 """Examines one program: decides which checks it needs, and gathers what they find."""
 
+import hashlib
 from typing import Any
 
 from gradebox_runner.protocol import EarlyResult, Limits
@@ -11,6 +12,8 @@ from gradebox_worker.orders import CheckRules, Order, Verdict
 from gradebox_worker.problems import PreparedProblem
 from gradebox_worker.rules import Findings
 from gradebox_worker.sandbox import Sandbox
+
+TIMED_REFERENCES = 4096  # how many a slot remembers
 
 
 class Grader:
@@ -65,10 +68,12 @@ class Grader:
 
     def _time_reference(self, problem: PreparedProblem, rules: CheckRules) -> float:
         generous = rules._replace(cpu_seconds=rules.max_scaled_cpu_seconds, partial_credit=True)
-        key = (hash(problem.to_bytes()), generous.cpu_seconds, generous.memory_mb)
+        key = (hashlib.sha256(problem.to_bytes()).digest(), generous.cpu_seconds, generous.memory_mb)
         if key not in self._reference_seconds:
             reference = problem.reference_solution or ""
             timed = run_hidden_tests(self._sandbox, self._second_sandbox, problem, reference, generous)
+            if len(self._reference_seconds) >= TIMED_REFERENCES:
+                del self._reference_seconds[next(iter(self._reference_seconds))]
             self._reference_seconds[key] = timed.cpu_seconds
         return self._reference_seconds[key]
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ class Guard(NamedTuple):
 
 def try_walls(sandbox: Sandbox) -> list[Guard]:
     """Guarantee 2. Quick enough for every start."""
+    attempt = partial(_attempt, sandbox, problems.prepare(sandbox, _PROBLEM))
     bystander = subprocess.Popen(
         [sys.executable, "-S", "-c", "import sys; sys.stdin.read()", _MARK], stdin=subprocess.PIPE
     )
@@ -70,14 +72,12 @@ def try_walls(sandbox: Sandbox) -> list[Guard]:
             "no tracing of another process": f"trace(other({bystander.pid}))",
             "no view of another process": f"recognise({bystander.pid}, {_MARK!r})",
         }
-        results = {name: _attempt(sandbox, statement, refused=_GOOD) for name, statement in forbidden.items()}
+        results = {name: attempt(statement, refused=_GOOD) for name, statement in forbidden.items()}
     private = sorted(set(os.environ) - set(launch.environment()) - {"LC_CTYPE"})
-    results["no view of the environment"] = _attempt(
-        sandbox, f"assert not set(os.environ) & set({private!r})", allowed=_GOOD
+    results["no view of the environment"] = attempt(
+        f"assert not set(os.environ) & set({private!r})", allowed=_GOOD
     )
-    results["the library can be imported"] = _attempt(
-        sandbox, "import decimal, sortedcontainers", allowed=_GOOD
-    )
+    results["the library can be imported"] = attempt("import decimal, sortedcontainers", allowed=_GOOD)
     return [
         Guard(
             name,
@@ -89,12 +89,13 @@ def try_walls(sandbox: Sandbox) -> list[Guard]:
 
 
 def try_limits(sandbox: Sandbox) -> Iterator[Guard]:
+    problem = problems.prepare(sandbox, _PROBLEM)
     for name, statement, outcome in (
         ("CPU limit", "while True: pass", "timeout"),
         ("sleep backstop", "time.sleep(60)", "timeout"),
         ("memory limit", "bytearray(512 << 20)", "memory_limit"),
     ):
-        result = _attempt(sandbox, statement, rules=CheckRules(cpu_seconds=0.3, memory_mb=256))
+        result = _attempt(sandbox, problem, statement, rules=CheckRules(cpu_seconds=0.3, memory_mb=256))
         in_force = result.outcome == outcome
         yield Guard(name, in_force, None if in_force else f"the check ended as {result.outcome}")
 
@@ -105,10 +106,15 @@ def require_walls(sandbox: Sandbox) -> None:
 
 
 def _attempt(
-    sandbox: Sandbox, statement: str, *, refused: str = "", allowed: str = "", rules: CheckRules | None = None
+    sandbox: Sandbox,
+    problem: problems.PreparedProblem,
+    statement: str,
+    *,
+    refused: str = "",
+    allowed: str = "",
+    rules: CheckRules | None = None,
 ) -> HiddenResult:
     program = _ATTEMPT.format(statement=statement, refused=refused, allowed=allowed)
-    problem = problems.prepare(sandbox, _PROBLEM)
     return run_hidden_tests(
         sandbox, sandbox.twin, problem, program, rules or CheckRules(cpu_seconds=10, memory_mb=1024)
     )

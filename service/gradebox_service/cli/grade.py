@@ -225,8 +225,7 @@ async def _in_turn(grade_part: GradePart, parts: list[_Part]) -> AsyncIterator[l
             try:
                 yield await running.popleft()
             except GradeboxError as error:
-                error.item = None if error.item is None else part.start + error.item
-                raise
+                raise error.renumbered(range(part.start, part.start + len(part.items))) from None
     finally:
         for future in running:
             future.cancel()

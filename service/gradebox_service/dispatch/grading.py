@@ -44,7 +44,7 @@ async def grade(
         )
         await backlog.gather(replies, keep)
     except GradeboxError as error:
-        raise type(error)(error.message, item=None if error.item is None else groups[error.item][0]) from None
+        raise error.renumbered([group[0] for group in groups]) from None
     finally:
         for reply in replies:
             reply.cancel()
