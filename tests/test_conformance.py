@@ -4,14 +4,13 @@ import socket
 import subprocess
 import sys
 import uuid
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from support.containers import DockerWorkerStack
+from support.footprint import footprint_at_rest
 from support.needs import need
-from support.processes import SECRET, Server, wait_for
+from support.processes import SECRET, Server
 from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks, returning
 
 
@@ -356,32 +355,17 @@ def test_judged_tests_outlast_misbehaviour(box):
     assert [grade.outcome for grade in grades] == list(programs.values())
 
 
-def footprint(box):
-    processes = box.processes()
-    descriptors = memory = 0
-    for process in processes:
-        # Only root may look at a fork server's descriptors.
-        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-            memory += process.memory_info().rss
-            descriptors += process.num_fds()
-    return len(processes), descriptors, memory
-
-
 def test_200_timeouts_leave_nothing_behind(box):
     warm_up = distinct(peaks(SPIN), 4 * box.client.health().slots)
-    # As large as the batch to come, and with a comment, so that every slot has finished loading libcst.
-    warm_up += distinct(peaks(RIGHT, "# why\ndef run_tests(): pass"), 200)
-    box.grade(*warm_up, cpu_seconds=0.05)
-    # The middle of a few looks, since one may fall between two children, or on a health check.
-    processes, descriptors, memory = sorted(footprint(box) for _ in range(5))[2]
+    # As large as the batch to come, since buffers grow to fit it.
+    box.grade(*warm_up, *distinct(peaks(RIGHT), 200), cpu_seconds=0.05)
+    before = footprint_at_rest(box)
     grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.05)
     assert {grade.outcome for grade in grades} == {"timeout"}
-
-    def as_before():
-        now = footprint(box)
-        return now[0] <= processes and now[1] <= descriptors + 2 and now[2] < memory * 1.05  # 2: Redis's pool
-
-    wait_for(as_before, 20)
+    after = footprint_at_rest(box)
+    assert after.processes == before.processes
+    assert after.descriptors <= before.descriptors + 3  # Redis's pool, and a health check's connection
+    assert after.memory < before.memory * 1.05
 
 
 HONEST = {
