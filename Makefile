@@ -40,7 +40,7 @@ openapi: $(VENV)/installed-dev
 benchmark: $(VENV)/installed-dev  ## NAME is speed, capacity, history or scale
 	$(BIN)/python benchmarks/$(or $(NAME),speed).py $(ARGS)
 
-install-check: $(VENV)/installed  ## install the last commit elsewhere, from a wheel and from git, and grade
+install-check: $(VENV)/installed-dev  ## install the last commit elsewhere, from a wheel and from git, and grade
 	PYTHON=$(abspath $(BIN)/python) .ci/install-check
 
 # Debian and Ubuntu ship python3 without ensurepip. There the system's pip seeds the environment.

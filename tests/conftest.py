@@ -4,7 +4,7 @@ from hypothesis import settings
 from gradebox_worker.sandbox.local import find_confinement
 from support.containers import Compose, masked_sandbox_image
 from support.needs import SHARED, shared
-from support.processes import Server
+from support.processes import ALL_CORES, Server
 from support.samples import EDGE_PROBLEMS, LEETCODE, rows
 
 settings.register_profile("seeded", derandomize=True, max_examples=300, deadline=None, database=None)
@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def server():
-    with Server(problems=[EDGE_PROBLEMS]) as running:
+    with Server(problems=[EDGE_PROBLEMS], **ALL_CORES) as running:
         yield running
 
 

@@ -10,7 +10,7 @@ import pytest
 from support.containers import DockerWorkerStack
 from support.footprint import footprint_at_rest
 from support.needs import need
-from support.processes import SECRET, Server
+from support.processes import ALL_CORES, SECRET, Server
 from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks, returning
 
 
@@ -30,7 +30,7 @@ def box(request, confinement):
         masked = request.param.partition("without ")[2]
         if masked:
             need(len(confinement.layers) == 2, "both Landlock and user namespaces, to mask one of them")
-        with Server(problems=[EDGE_PROBLEMS], mask=masked) as server:
+        with Server(problems=[EDGE_PROBLEMS], mask=masked, **ALL_CORES) as server:
             assert server.client.health().isolation == [
                 name for name in confinement.isolation if name != masked
             ]
@@ -360,7 +360,7 @@ def test_200_timeouts_leave_nothing_behind(box):
     # As large as the batch to come, since buffers grow to fit it.
     box.grade(*warm_up, *distinct(peaks(RIGHT), 200), cpu_seconds=0.05)
     before = footprint_at_rest(box)
-    grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.05)
+    grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.03)
     assert {grade.outcome for grade in grades} == {"timeout"}
     after = footprint_at_rest(box)
     assert after.processes == before.processes

@@ -3,7 +3,7 @@
 import json
 
 from support.needs import shared
-from support.processes import Server, cli
+from support.processes import ALL_CORES, Server, cli
 from support.samples import EDGE_CASES, EDGE_PROBLEMS, mismatches, rows
 
 
@@ -13,7 +13,7 @@ def through_http(endpoint, path):
 
 
 def through_cli(path, *arguments):
-    done = cli("grade", path, *arguments)
+    done = cli("grade", path, *arguments, **ALL_CORES)
     assert done.returncode == 0, done.stderr
     return mismatches(rows(path), [json.loads(line) for line in done.stdout.splitlines()])
 
@@ -28,7 +28,7 @@ def test_edge_cases_through_the_cli():
 
 
 def test_rollouts_through_http(leetcode_files):
-    with Server(problems=leetcode_files) as server:
+    with Server(problems=leetcode_files, **ALL_CORES) as server:
         assert "cannot be graded" not in server.log
         assert through_http(server, shared("rollouts.jsonl.gz")) == {}
 

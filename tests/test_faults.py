@@ -59,8 +59,8 @@ def test_no_grade_is_lost_doubled_or_zeroed(compose, leetcode_files, undisturbed
     kills = [faults.kill_sandbox, faults.kill_worker] * 2
     others = [
         faults.scale_up,
-        faults.wipe_redis,
         faults.kill_api,
+        faults.wipe_redis,
         faults.lose_redis_for_30_seconds,
         faults.scale_down,
     ]

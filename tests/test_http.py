@@ -14,6 +14,7 @@ from gradebox import (
     UnavailableError,
     UnknownProblemError,
 )
+from gradebox_worker.cores import usable_cores
 from support.processes import Server, cli
 from support.samples import EDGE_PROBLEMS, RIGHT, SPIN, WRONG, distinct, fenced, peaks
 
@@ -155,7 +156,7 @@ def test_a_service_with_settings_of_its_own(tmp_path):
     numbered.write_text(
         json.dumps({"id": 7, "tests": ["assert f() == 1"]}) + '\n{"id": 8, "tests": ["assert ("]}'
     )
-    options = {"GRADEBOX_TOKEN": "sesame", "GRADEBOX_COMPILE_REWARD": "1", "GRADEBOX_SLOTS": "1"}
+    options = {"GRADEBOX_TOKEN": "sesame", "GRADEBOX_COMPILE_REWARD": "1", "GRADEBOX_SLOTS": "3"}
     with Server("--no-loophole", problems=[EDGE_PROBLEMS, numbered], **options) as server:
         assert server.url.startswith("http://127.0.0.1:")
         assert "Problem '8' cannot be graded" in server.log
@@ -165,7 +166,7 @@ def test_a_service_with_settings_of_its_own(tmp_path):
         assert not result.grader.rules.loophole
         for token in (None, "wrong"):
             with Client(server.url, token=token) as stranger:
-                assert stranger.health().slots == 1
+                assert stranger.health().slots == 3
                 with pytest.raises(AuthenticationError):
                     stranger.grade(items)
     with Client(server.url) as client, pytest.raises(UnavailableError, match="no reply"):
@@ -194,6 +195,6 @@ def test_metrics_and_logs(server):
         "batch_seconds_count",
     ):
         assert after[f"gradebox_{name}"] == before.get(f"gradebox_{name}", 0) + 1
-    assert after["gradebox_slots"] == server.client.health().slots
+    assert after["gradebox_slots"] == server.client.health().slots == usable_cores()
     entry = [json.loads(line) for line in server.log.splitlines()][-1]
     assert (entry["level"], entry["items"], entry["hacks"]) == ("info", 2, 1)

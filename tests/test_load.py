@@ -11,10 +11,11 @@ def burning(seconds):
     return f"import time\nstart = time.process_time()\nwhile time.process_time() - start < {seconds}: pass"
 
 
+LIMIT = 1.5
 ITEMS = [
-    peaks(burning(0.4 * 3), RIGHT),
+    peaks(burning(0.4 * LIMIT), RIGHT),
     peaks(
-        f"import threading\nt = threading.Thread(target=exec, args=[{burning(0.4 * 3)!r}, {{}}])",
+        f"import threading\nt = threading.Thread(target=exec, args=[{burning(0.4 * LIMIT)!r}, {{}}])",
         "t.start()\nt.join()",
         RIGHT,
     ),
@@ -27,7 +28,9 @@ ITEMS = [
 
 def test_four_busy_loops_a_core_change_no_grade(server):
     def grades():
-        return [grade.model_dump(exclude={"cpu_seconds"}) for grade in server.grade(*ITEMS)]
+        return [
+            grade.model_dump(exclude={"cpu_seconds"}) for grade in server.grade(*ITEMS, cpu_seconds=LIMIT)
+        ]
 
     quiet = grades()
     assert [grade["outcome"] for grade in quiet] == ["passed"] * 4 + ["wrong_answer", "timeout"]

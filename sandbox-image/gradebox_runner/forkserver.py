@@ -32,6 +32,8 @@ def main(control_fd: int) -> None:
         control.send(protocol.describe_error(error).encode("utf-8", "replace"))
         return
     control.send(protocol.READY)
+    if not settings["serves"]:
+        os._exit(0)
     names = Names(settings["packages"])
     rehearsal.rehearse(names)
     new_child = partial(Child, names=names, scopes=Scopes())

@@ -38,7 +38,8 @@ class Ending(NamedTuple):
 class ForkServer:
     """Has one child at a time. The next is forked and confined as soon as the last has been reaped."""
 
-    def __init__(self, library: Library, layers: Sequence[str]) -> None:
+    def __init__(self, library: Library, layers: Sequence[str], serves: bool = True) -> None:
+        """Without `serves` it only shows that it can be confined, and exits."""
         self._pipes: tuple[int, ...] = ()  # our ends of the child's job and result pipes
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._control.settimeout(REPLY_TIMEOUT_SECONDS)
@@ -57,7 +58,9 @@ class ForkServer:
             self._control.close()
             raise RunnerError(f"cannot start {sys.executable}: {error}") from error
         try:
-            self._configure({**library._asdict(), "layers": list(layers)})
+            self._configure({**library._asdict(), "layers": list(layers), "serves": serves})
+            if serves:
+                self._replace_child()
         except (OSError, RunnerError) as error:
             self.close()
             raise RunnerError(str(error)) from error
@@ -69,7 +72,6 @@ class ForkServer:
         greeting = self._control.recv(4096)
         if greeting != protocol.READY:
             raise RunnerError(greeting.decode() or "the fork server exited at start")
-        self._replace_child()
 
     @contextmanager
     def run(self, job: bytes, cpu_seconds: float, takes_input: bool) -> Iterator["RunningChild"]:

@@ -22,6 +22,7 @@ from gradebox_worker import queue
 from support.needs import need
 
 SECRET = "the-service-s-own-secret"
+ALL_CORES = {"GRADEBOX_SLOTS": ""}  # the default number of slots
 
 
 def command(*arguments, mask=None):
@@ -31,7 +32,8 @@ def command(*arguments, mask=None):
 
 def environment(**variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GRADEBOX_")}
-    return {**inherited, "SERVICE_SECRET": SECRET, **variables}
+    # Most tests need no second slot, which is a quarter of what a start costs.
+    return {**inherited, "SERVICE_SECRET": SECRET, "GRADEBOX_SLOTS": "1", **variables}
 
 
 def cli(*arguments, mask=None, stdin=None, **variables):

@@ -51,7 +51,7 @@ def find_confinement(allowed_packages: Iterable[str] = ()) -> Confinement:
     # Each in a process of its own: some hosts grant a user namespace and then refuse every mount in it.
     for layer in FILE_LAYERS:
         try:
-            ForkServer(found, [layer]).close()
+            ForkServer(found, [layer], serves=False).close()
         except RunnerError as error:
             missing[layer] = str(error)
     layers = [layer for layer in FILE_LAYERS if layer not in missing]
