@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 _OPEN_TAG, _CLOSE_TAG = "<think>", "</think>"
 _PYTHON_LABELS = ("", "python", "python3", "py")
@@ -14,13 +15,22 @@ _LABEL = re.compile(r"[\w+#-]*")
 @dataclass(frozen=True)
 class Program:
     source: str
-    # For each block, its first line in the source and in the response.
+    # For each block, its first line in the source and in the answer.
     block_lines: tuple[tuple[int, int], ...]
+    response: str = field(repr=False)
+    answer_start: int
 
     def response_line(self, source_line: int) -> int:
         index = bisect_right(self.block_lines, source_line, key=lambda block: block[0]) - 1
-        in_source, in_response = self.block_lines[max(index, 0)]
-        return source_line - in_source + in_response
+        in_source, in_answer = self.block_lines[max(index, 0)]
+        return source_line - in_source + in_answer + self._lines_before
+
+    @cached_property
+    def _lines_before(self) -> int:
+        """Thinking is most of a response, so it is counted only on demand, and copied only if it must be."""
+        response, start = self.response, self.answer_start
+        before = response if response.find("\r", 0, start) < 0 else _with_newlines(response[:start])
+        return before.count("\n", 0, start)
 
 
 def answer_start(response: str, thinking: str) -> int | None:
@@ -41,9 +51,6 @@ def is_truncated(finish_reason: str | None, truncated: bool | None, thinking_clo
 
 def extract_program(response: str, start: int) -> Program | None:
     """Rule 3, for the answer that begins at `start`."""
-    # Thinking is most of a response, so it is copied only if it has to be.
-    before = response if response.find("\r", 0, start) < 0 else _with_newlines(response[:start])
-    lines_before = before.count("\n", 0, start)
     blocks, block_lines = [], []
     source_line = 1
     for label, first_line, text in _fenced_blocks(_with_newlines(response[start:]).split("\n")):
@@ -51,9 +58,9 @@ def extract_program(response: str, start: int) -> Program | None:
         if code and label.lower() in _PYTHON_LABELS:
             blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
             blocks.append(code)
-            block_lines.append((source_line, lines_before + first_line + blank_lines))
+            block_lines.append((source_line, first_line + blank_lines))
             source_line += code.count("\n") + 2
-    return Program("\n\n".join(blocks), tuple(block_lines)) if blocks else None
+    return Program("\n\n".join(blocks), tuple(block_lines), response, start) if blocks else None
 
 
 def _with_newlines(text: str) -> str:

@@ -20,6 +20,7 @@ import uvloop
 from gradebox.errors import StorageError
 from gradebox.files import read_problems
 from gradebox.models import Rules
+from gradebox_service import heap
 from gradebox_service.batches import Batches
 from gradebox_service.catalog import Catalog
 from gradebox_service.cli import options
@@ -162,6 +163,7 @@ async def _listen(listener: socket.socket, backend: Backend) -> None:
     server = uvicorn.Server(config)
     config.load()
     gc.freeze()  # or a full collection would walk every loaded problem, in the middle of a step
+    heap.keep_freed_memory()
     # uvicorn raises the signal again after draining, which by default would skip our own clean-up.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
