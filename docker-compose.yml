@@ -14,9 +14,9 @@ x-gradebox: &gradebox
   logging: {driver: json-file, options: {max-size: 50m, max-file: "4"}}
 
 x-checks: &checks
-  interval: 5s
+  interval: 15s # each check starts a process, on cores that are grading
   timeout: 10s
-  retries: 6
+  retries: 3
   start_period: 1m
 
 services:

@@ -360,7 +360,7 @@ def test_200_timeouts_leave_nothing_behind(box):
     # As large as the batch to come, since buffers grow to fit it.
     box.grade(*warm_up, *distinct(peaks(RIGHT), 200), cpu_seconds=0.05)
     before = footprint_at_rest(box)
-    grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.03)
+    grades = box.grade(*[peaks(f"n = {number}", SPIN) for number in range(200)], cpu_seconds=0.05)
     assert {grade.outcome for grade in grades} == {"timeout"}
     after = footprint_at_rest(box)
     assert after.processes == before.processes

@@ -48,10 +48,11 @@ def cli(*arguments, mask=None, stdin=None, **variables):
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still not so after {seconds} s"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # looking takes CPU from what is awaited
     return result
 
 
@@ -133,7 +134,8 @@ class Endpoint:
         content = json.dumps(body) if isinstance(body, (dict, list)) else body
         headers = {**({"Authorization": f"Bearer {self.token}"} if self.token else {}), **(headers or {})}
         method = "GET" if body is None else "POST"
-        options = {"timeout": 600, "trust_env": False, **options}
+        # There is no TLS here, and loading the certificates would cost more than most calls.
+        options = {"timeout": 600, "trust_env": False, "verify": False, **options}
         return httpx.request(method, self.url + path, content=content, headers=headers, **options)
 
     def await_slots(self, count=None):
