@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from rq import Queue
 
-from gradebox import Client, ProblemError
+from gradebox import Client, ConflictError, ProblemError, read_problems
 from gradebox_service.dispatch.broker import open_queue
 from gradebox_worker import queue
 from support.processes import RedisServer, Server, Worker, cli, is_gone, wait_for
@@ -197,6 +197,11 @@ def test_two_apis_share_a_port_a_redis_and_a_data_directory(steady, tmp_path):
         batch = first.client.submit([SLOW])
         assert {first.http(f"/v1/batches/{batch.id}").status_code for _ in range(16)} == {200}
         assert second.client.wait(batch.id).grades[0].correct
+
+        known = next(iter(read_problems(EDGE_PROBLEMS).values()))
+        assert [info.source for info in first.client.upload_problems([known])] == ["file"]
+        with pytest.raises(ConflictError, match=r"problems\[0\].*--share-port.*--problems"):
+            first.client.upload_problems([{"id": "new", "tests": ["assert f() == 1"]}])
 
 
 def test_a_broken_problem_is_an_error(steady):

@@ -22,11 +22,15 @@ log = logging.getLogger("gradebox")
 
 
 class Catalog:
-    def __init__(self, from_files: Mapping[str, Problem], store: Store, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, from_files: Mapping[str, Problem], store: Store, dispatcher: Dispatcher, *, shared: bool = False
+    ) -> None:
+        """`shared`: other processes answer on the same port, and would not learn of an upload to this one."""
         self.problems = dict(from_files)
         self._from_files = from_files
         self._store = store
         self._dispatcher = dispatcher
+        self._shared = shared
         self._uploading = asyncio.Lock()
 
     async def restore(self) -> None:
@@ -78,7 +82,11 @@ class Catalog:
                     raise fault(RequestError, index, "`id` is missing")
                 if new.setdefault(key, problem).digest != problem.digest:
                     raise fault(RequestError, index, "an earlier problem in this request has the same id")
-                if self.problems.get(key, problem).digest != problem.digest:
+                known = self.problems.get(key)
+                if self._shared and (known is None or known.digest != problem.digest):
+                    why = "under --share-port it would reach one process only; give it with --problems"
+                    raise fault(ConflictError, index, why)
+                if known is not None and known.digest != problem.digest:
                     if key in self._from_files:
                         raise fault(ConflictError, index, "a different problem from --problems has this id")
                     if not upload.replace:

@@ -123,7 +123,7 @@ def serve(
             store = Store(data_dir)
             stack.callback(store.close)
             await stack.enter_async_context(pool)
-            catalog = Catalog(problems, store, pool)
+            catalog = Catalog(problems, store, pool, shared=share_port)
             await catalog.restore()
             if redis_url:  # the workers may come later
                 stack.callback(asyncio.create_task(catalog.prepare()).cancel)
