@@ -4,13 +4,12 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
-
-import psutil
 
 import baseline
 import floor
+import processes
 from gradebox import Item, Problem, read_items, read_problems
 from gradebox_worker.cores import usable_cores
 from harness import (
@@ -24,7 +23,7 @@ from harness import (
     unseen,
 )
 
-PARTS = ("quick", "idle", "memory", "mix")
+PARTS = ("quick", "idle", "memory", "cpu", "mix")
 MIX_SIZE, SLOW_SHARE = 1280, 0.03
 IDLE_ROLLOUTS, IDLE_SECONDS = 16, 0.1
 Problems = dict[str, Problem]
@@ -99,37 +98,6 @@ def idle(deployments: list[Deployment], items: list[Item], problems: Problems, r
     figures.show()
 
 
-def memory(deployments: list[Deployment]) -> None:
-    """Of each slot's processes. A container's are not the worker's descendants, so Docker names them."""
-    figures = Figures()
-    for deployment in deployments:
-        parent = psutil.Process(deployment.pids.get("worker", deployment.pids["API"]))
-        slots = parent.children()
-        roots = [*slots, *map(psutil.Process, deployment.container_pids())]
-        sizes: dict[str, float] = dict.fromkeys(
-            ("slot", "fork server", "relay", "waiting child", "libcst"), 0
-        )
-        shares = 0
-        for process in (each for root in roots for each in (root, *root.children(recursive=True))):
-            with suppress(psutil.AccessDenied):
-                shares += process.memory_full_info().pss
-            sizes[_role(process)] += process.memory_info().rss
-        scale = len(slots) << 20
-        for role, size in sizes.items():
-            figures.add(f"{deployment.name}: resident, {role}", "MB", size / scale)
-        core = sizes["slot"] + sizes["fork server"] + sizes["relay"]
-        figures.add(f"{deployment.name}: resident, slot with fork server and relay", "MB", core / scale)
-        figures.add(f"{deployment.name}: all of them, shared pages split (PSS)", "MB", shares / scale)
-    figures.show()
-
-
-def _role(process: psutil.Process) -> str:
-    command = " ".join(process.cmdline())
-    if "forkserver" in command:
-        return "fork server" if process.children() else "waiting child"
-    return "relay" if "relay" in command else "libcst" if "cutter" in command else "slot"
-
-
 def mix(
     deployments: list[Deployment], items: list[Item], slow: list[Item], problems: Problems, repeats: int
 ) -> None:
@@ -174,7 +142,9 @@ def main() -> None:
         if "idle" in arguments.parts:
             idle(deployments, items, problems, min(arguments.repeats, 7))
         if "memory" in arguments.parts:
-            memory(deployments)
+            processes.memory(deployments)
+        if "cpu" in arguments.parts:
+            processes.cpu(deployments, items[: 3 * STEP], min(arguments.repeats, 7))
         if "mix" in arguments.parts and not arguments.embedded_only:
             slow = read_items(arguments.data / "rollouts_slow.jsonl.gz")
             mix(deployments, items, slow, problems, arguments.mix_repeats)
