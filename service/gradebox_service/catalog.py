@@ -82,15 +82,8 @@ class Catalog:
                     raise fault(RequestError, index, "`id` is missing")
                 if new.setdefault(key, problem).digest != problem.digest:
                     raise fault(RequestError, index, "an earlier problem in this request has the same id")
-                known = self.problems.get(key)
-                if self._shared and (known is None or known.digest != problem.digest):
-                    why = "under --share-port it would reach one process only; give it with --problems"
-                    raise fault(ConflictError, index, why)
-                if known is not None and known.digest != problem.digest:
-                    if key in self._from_files:
-                        raise fault(ConflictError, index, "a different problem from --problems has this id")
-                    if not upload.replace:
-                        raise fault(ConflictError, index, "a different problem has this id; set `replace`")
+                if conflict := self._conflict(key, problem, upload.replace):
+                    raise fault(ConflictError, index, conflict)
             refused = await self._dispatcher.load(new.values())
             for index, problem in enumerate(upload.problems):
                 if problem.digest in refused:
@@ -99,3 +92,15 @@ class Catalog:
             await self._store.write(("INSERT OR REPLACE INTO problems VALUES (?, ?)", rows))
             self.problems |= new
             return [self.describe(key) for key in new]
+
+    def _conflict(self, key: str, problem: Problem, replace: bool) -> str | None:
+        known = self.problems.get(key)
+        if known is not None and known.digest == problem.digest:
+            return None
+        if self._shared:
+            return "under --share-port it would reach one process only; give it with --problems"
+        if key in self._from_files:
+            return "a different problem from --problems has this id"
+        if known is not None and not replace:
+            return "a different problem has this id; set `replace`"
+        return None
