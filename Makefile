@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 TRAINERS ?= .tools/trainers
+CLIENT ?= ./sdk
 BIN := $(VENV)/bin
 
-.PHONY: demo replay serve test test-trainers lint format openapi benchmark install-check
+.PHONY: demo replay serve test test-long test-trainers lint format openapi benchmark install-check
 
 demo: $(VENV)/installed  ## start the service, grade the example batch over HTTP
 	@$(BIN)/python examples/demo.py
@@ -14,13 +15,17 @@ replay: $(VENV)/installed  ## replay two made-up runs into gradebox-data, and dr
 serve: $(VENV)/installed  ## serve the example problems on port 8000
 	$(BIN)/gradebox serve --problems examples/problems.jsonl
 
-test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+test: $(VENV)/installed-dev  ## the quick tests
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -m 'not long' $(ARGS)
 
-test-trainers: $(TRAINERS)/installed  ## real verl and TRL on a CPU; needs micromamba
-	$(TRAINERS)/bin/python -m pytest tests/trainers $(ARGS)
+test-long: $(VENV)/installed-dev  ## the rest: Docker, faults, load and the big data sets
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -m long $(ARGS)
 
-$(TRAINERS)/installed: pyproject.toml .ci/trainers-env
+test-trainers: $(TRAINERS)/installed $(VENV)/installed  ## real verl and TRL with only the client; needs micromamba
+	$(TRAINERS)/bin/uv pip install --quiet --python $(TRAINERS)/bin/python --reinstall-package gradebox-client '$(CLIENT)'
+	PATH="$(abspath $(BIN)):$$PATH" $(TRAINERS)/bin/python -m pytest --confcutdir tests/trainers tests/trainers $(ARGS)
+
+$(TRAINERS)/installed: .ci/trainers-env
 	.ci/trainers-env $(abspath $(TRAINERS))
 	@touch $@
 
@@ -35,12 +40,12 @@ format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix .
 
 openapi: $(VENV)/installed-dev
-	$(BIN)/python -m gradebox_service.http.openapi > openapi.yaml
+	$(BIN)/python -m gradebox_service.http > openapi.yaml
 
-benchmark: $(VENV)/installed-dev  ## NAME is speed, capacity, history or scale
+benchmark: $(VENV)/installed-dev  ## NAME is a script in benchmarks/, by default speed
 	$(BIN)/python benchmarks/$(or $(NAME),speed).py $(ARGS)
 
-install-check: $(VENV)/installed-dev  ## install the last commit elsewhere, from a wheel and from git, and grade
+install-check: $(VENV)/installed-dev  ## install gradebox and its client from wheels and from git, and grade
 	PYTHON=$(abspath $(BIN)/python) .ci/install-check
 
 # Debian and Ubuntu ship python3 without ensurepip. There the system's pip seeds the environment.

@@ -27,7 +27,7 @@ services:
     build:
       context: .
       args: &base
-        PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
+        PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.11-slim}
     user: root
     network_mode: none
     environment: [GRADEBOX_TOKEN, REDIS_PASSWORD]
@@ -63,7 +63,8 @@ services:
     ports: ["${GRADEBOX_PUBLISH:-127.0.0.1:8000}:8000"]
     working_dir: /problems
     environment:
-      GRADEBOX_PROBLEMS: ${GRADEBOX_PROBLEMS-problems.jsonl}
+      # These names are relative to the mount, so they have a variable that the commands on the host ignore.
+      GRADEBOX_PROBLEMS: ${GRADEBOX_PROBLEM_FILES-${GRADEBOX_PROBLEMS-problems.jsonl}}
     env_file: &settings [{path: gradebox.env, required: false}]
     volumes:
       - data:/data

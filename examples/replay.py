@@ -109,7 +109,7 @@ def main() -> None:
     source = f"--url={arguments.url}" if arguments.url else f"--data-dir={arguments.data_dir}"
     report = [sys.executable, "-m", "gradebox_service", "report", *shapes, source]
     environment = {**os.environ, "GRADEBOX_URL": ""}
-    subprocess.run([*report, "--split=validation"], env=environment, check=True)
+    subprocess.run([*report, "--split=validation", "--table=steps"], env=environment, check=True)
     subprocess.run(
         [*report, f"--figure={arguments.figure}"], env=environment, stdout=subprocess.DEVNULL, check=True
     )

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from gradebox_worker.sandbox.local import find_confinement
+from gradebox_worker.sandbox.confinement import find_confinement
 from support.containers import Compose, masked_sandbox_image
 from support.needs import SHARED, shared
 from support.processes import ALL_CORES, Server
@@ -18,10 +18,13 @@ def pytest_collection_modifyitems(items):
         box = getattr(item, "callspec", None) and item.callspec.params.get("box")
         in_containers = "compose" in item.fixturenames or box in ("compose", "docker without either")
         item.add_marker(pytest.mark.xdist_group("compose" if in_containers else item.path.stem))
+        if in_containers:
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="session")
 def server():
+    """One service for many tests, so each test needs run names that no other test uses."""
     with Server(problems=[EDGE_PROBLEMS], **ALL_CORES) as running:
         yield running
 

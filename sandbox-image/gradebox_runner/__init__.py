@@ -1,18 +1,25 @@
-"""The code on the far side of the sandbox wall. Standard library only.
+"""The sandbox: the processes that run a response, and the trusted code that watches them.
 
-    worker (holds the expected values)
-      |  control socket: "replace", "peek"; never job data
-      v
-    fork server (forkserver.py; sees only the Python library; has no capabilities)
-      |  fork
-      v
-    child (child.py; seccomp, rlimits)  <-- job pipe ----- worker: the program and the calls
-                                        --- result pipe -> worker: lines of plain data
+Standard library only.
 
-A child is forked and confined first and gets its job afterwards, on a pipe that the fork server
-never reads. So a child's memory has never held another job. It runs one check and exits.
+Processes, from the most trusted to the least:
 
-`monitor.py` is the worker's end of the socket and the pipes: it starts the fork server and enforces
-the CPU, sleep and thread limits from outside the child. `protocol.py` defines what the pipes carry.
-In a container `relay.py` runs the monitor for a worker that stays outside.
+    slot          Holds the expected values and compares results. It is `gradebox_worker`, with `host/` as its
+                  monitor. Under Docker, `host/` runs in the container's first process, the relay, which sees
+                  jobs and output but no expected value.
+    fork server   `forkserver/`. A warm Python with no capabilities, which can read only the library. It never
+                  reads a job, so its memory holds nothing that a child should not inherit.
+    child         A fork of the server, under seccomp and rlimits (`confine/`). It runs one job and exits. A
+                  job holds a response (`child/`) or a problem's expected values (`tests_side/`), and for the
+                  checks that decide `correct`, never both.
+
+Pipes, whose messages are all in `wire/`:
+
+    monitor -- control socket --> fork server    "replace this child", "how did it exit?"; never job data
+    monitor ---- job pipe ------> child          one marshalled job
+    monitor <-- result pipe ----- child          tagged lines; untrusted once the program has started
+    judge ------ call pipe -----> response       only for judged tests: arguments, marshalled
+    judge <----- reply pipe ----- response       results, as JSON
+
+The monitor reads each child's CPU clock and samples its sleep from outside, so no limit relies on the child.
 """

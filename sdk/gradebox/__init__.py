@@ -9,7 +9,9 @@ from gradebox.errors import (
     BrokenJSONError,
     BusyError,
     ConflictError,
+    EndpointError,
     FileError,
+    ForbiddenError,
     GradeboxError,
     LimitError,
     NoRedisError,
@@ -25,14 +27,18 @@ from gradebox.errors import (
 )
 
 if TYPE_CHECKING:
+    from gradebox.analysis import Comparison, ProblemSteps, RunAnalysis
     from gradebox.client import AsyncClient, Client
     from gradebox.files import read_items, read_problems
     from gradebox.history import (
+        Annotation,
         Change,
+        Explanation,
         FirstHack,
         Onset,
         RegradePage,
         Rollout,
+        RolloutDetail,
         RolloutPage,
         RunInfo,
         RunSteps,
@@ -41,23 +47,35 @@ if TYPE_CHECKING:
     from gradebox.local import LocalService
     from gradebox.models import (
         Batch,
+        Case,
+        Checker,
+        Compare,
         Evidence,
+        Failure,
         Grade,
         GradeResult,
         GraderInfo,
         Health,
         Item,
+        JudgeMonitor,
+        MonitorResult,
+        MonitorSummary,
         Problem,
         ProblemInfo,
+        RewardTerms,
         Rules,
         Run,
+        ScoreMonitor,
+        Signal,
+        SimulatedMonitor,
         Summary,
     )
 else:
 
     def __getattr__(name: str) -> object:
         # Every grading slot imports this package, and none should pay for pydantic or an HTTP library.
-        for module in ("models", "history", "files", "client", "local") if name in __all__ else ():
+        modules = ("models", "history", "analysis", "files", "client", "local")
+        for module in modules if name in __all__ else ():
             if found := getattr(importlib.import_module(f"gradebox.{module}"), name, None):
                 return found
         raise AttributeError(f"module 'gradebox' has no attribute {name!r}")
@@ -67,25 +85,37 @@ else:
 
 
 __all__ = [
+    "Annotation",
     "AsyncClient",
     "AuthenticationError",
     "Batch",
     "BrokenJSONError",
     "BusyError",
+    "Case",
     "Change",
+    "Checker",
     "Client",
+    "Compare",
+    "Comparison",
     "ConflictError",
+    "EndpointError",
     "Evidence",
+    "Explanation",
+    "Failure",
     "FileError",
     "FirstHack",
+    "ForbiddenError",
     "Grade",
     "GradeResult",
     "GradeboxError",
     "GraderInfo",
     "Health",
     "Item",
+    "JudgeMonitor",
     "LimitError",
     "LocalService",
+    "MonitorResult",
+    "MonitorSummary",
     "NoRedisError",
     "NoWorkersError",
     "NotFoundError",
@@ -93,15 +123,22 @@ __all__ = [
     "Problem",
     "ProblemError",
     "ProblemInfo",
+    "ProblemSteps",
     "RegradePage",
     "RequestError",
+    "RewardTerms",
     "Rollout",
+    "RolloutDetail",
     "RolloutPage",
     "Rules",
     "Run",
+    "RunAnalysis",
     "RunInfo",
     "RunSteps",
     "SandboxError",
+    "ScoreMonitor",
+    "Signal",
+    "SimulatedMonitor",
     "Step",
     "StorageError",
     "Summary",

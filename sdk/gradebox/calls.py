@@ -11,8 +11,18 @@ from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
 
+from gradebox.analysis import Comparison, RunAnalysis
 from gradebox.errors import GradeboxError, RequestError, UnavailableError, error_type
-from gradebox.history import RegradePage, RegradeRequest, RolloutPage, RunInfo, RunSteps
+from gradebox.history import (
+    Annotation,
+    Explanation,
+    RegradePage,
+    RegradeRequest,
+    RolloutDetail,
+    RolloutPage,
+    RunInfo,
+    RunSteps,
+)
 from gradebox.models import (
     Batch,
     ErrorBody,
@@ -67,7 +77,7 @@ class Call(Generic[Reply]):
         return self.method or ("POST" if self.body else "GET")
 
     def read(self, outcome: Answer | NoAnswer, retry_seconds: float) -> Reply | float:
-        """The reply, or how long to wait before sending the call again."""
+        """Returns the reply, or how long to wait before sending the call again."""
         try:
             return self._parse(outcome)
         except UnavailableError as error:
@@ -101,9 +111,16 @@ class Call(Generic[Reply]):
 
 
 def grading(
-    path: str, model: type[Reply], items: Items, rules: RulesLike, run: RunLike, key: str | None
+    path: str,
+    model: type[Reply],
+    items: Items,
+    rules: RulesLike,
+    run: RunLike,
+    key: str | None,
+    explain: bool = False,
 ) -> Call[Reply]:
-    body = _body(GradeRequest, items=list(items), rules=rules, run=run)
+    # An older service refuses a field that it does not know.
+    body = _body(GradeRequest, items=list(items), rules=rules, run=run, explain=explain or None)
     return Call(path, model, body, {"Idempotency-Key": key or uuid.uuid4().hex})
 
 
@@ -115,13 +132,33 @@ def fetch(collection: str, name: str | int, model: type[Reply]) -> Call[Reply]:
     return Call(_path(collection, name), model)
 
 
-def steps(name: str) -> Call[RunSteps]:
-    return Call(f"{_path('runs', name)}/steps", RunSteps)
+def steps(name: str, last_attempt: bool = False) -> Call[RunSteps]:
+    return Call(f"{_path('runs', name)}/steps{_query(last_attempt=last_attempt or None)}", RunSteps)
 
 
 def rollouts(name: str, **filters: object) -> Call[RolloutPage]:
-    query = urlencode({key: value for key, value in filters.items() if value is not None})
-    return Call(f"{_path('runs', name)}/rollouts?{query}", RolloutPage)
+    return Call(f"{_path('runs', name)}/rollouts{_query(**filters)}", RolloutPage)
+
+
+def annotate(number: int, note: str | None, corrected_label: str | None) -> Call[RolloutDetail]:
+    body = _body(Annotation, note=note, corrected_label=corrected_label)
+    return Call(f"{_path('rollouts', number)}/annotation", RolloutDetail, body, method="PUT")
+
+
+def explain(number: int) -> Call[Explanation]:
+    return Call(f"{_path('rollouts', number)}/explain", Explanation, method="POST")
+
+
+def analysis(name: str, split: str, last_attempt: bool) -> Call[RunAnalysis]:
+    query = _query(split=split, last_attempt=last_attempt)
+    return Call(f"{_path('runs', name)}/analysis{query}", RunAnalysis)
+
+
+def compare(
+    names: Iterable[str], conditions: Iterable[str], split: str, last_attempt: bool
+) -> Call[Comparison]:
+    query = _query(run=list(names), condition=list(conditions), split=split, last_attempt=last_attempt)
+    return Call(f"/v1/compare{query}", Comparison)
 
 
 def regrade(name: str, rules: RulesLike, into: str | None, after: int) -> Call[RegradePage]:
@@ -137,6 +174,11 @@ def _path(collection: str, name: str | int) -> str:
     return f"/v1/{collection}/{quote(str(name), safe='', errors='surrogatepass').replace('.', '%2E')}"
 
 
+def _query(**fields: object) -> str:
+    given = {key: value for key, value in fields.items() if value is not None}
+    return f"?{urlencode(given, doseq=True, errors='surrogatepass')}" if given else ""
+
+
 def result_of(batch: Batch) -> GradeResult | None:
     if batch.status == "failed" and batch.error:
         raise _as_error(batch.error, GradeboxError)
@@ -144,8 +186,10 @@ def result_of(batch: Batch) -> GradeResult | None:
 
 
 def _body(model: type[BaseModel], **fields: object) -> bytes:
-    return to_utf8_json(parse_body(model, fields), exclude_unset=True, exclude_none=True)
+    """Sends only what the caller set. A null among the rules is kept: it switches a default off."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    return to_utf8_json(parse_body(model, given), exclude_unset=True)
 
 
 def _as_error(error: ErrorBody, fallback: type[GradeboxError]) -> GradeboxError:
-    return (error_type(error.code) or fallback)(error.message, item=error.item)
+    return (error_type(error.code) or fallback)(error.message, item=error.item, cause=error.cause)

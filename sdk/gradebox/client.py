@@ -2,12 +2,23 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
 from gradebox import calls
+from gradebox.analysis import Comparison, ProblemSteps, RunAnalysis
 from gradebox.calls import Call, Items, Problems, Reply, RulesLike, RunLike
-from gradebox.history import RegradePage, RolloutPage, RunInfo, RunList, RunSteps
+from gradebox.history import (
+    TRAIN,
+    Explanation,
+    RegradePage,
+    RolloutDetail,
+    RolloutPage,
+    RunInfo,
+    RunList,
+    RunSteps,
+)
 from gradebox.models import Batch, GradeResult, Health, Label, Problem, ProblemInfo, ProblemList
 from gradebox.transports import AsyncTransport, Transport
 
@@ -40,8 +51,12 @@ class Client:
         rules: RulesLike = None,
         run: RunLike = None,
         idempotency_key: str | None = None,
+        explain: bool = False,
     ) -> GradeResult:
-        return self._send(calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key))
+        """Grades the items. With `explain`, the grade of each wrong solution has `failure`."""
+        return self._send(
+            calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key, explain)
+        )
 
     def submit(
         self,
@@ -74,8 +89,9 @@ class Client:
     def runs(self) -> list[RunInfo]:
         return (self._send(Call("/v1/runs", RunList))).runs
 
-    def steps(self, name: str) -> RunSteps:
-        return self._send(calls.steps(name))
+    def steps(self, name: str, *, last_attempt: bool = False) -> RunSteps:
+        """Summarises each step. The attempts at a repeated step add up, unless `last_attempt` is set."""
+        return self._send(calls.steps(name, last_attempt))
 
     def rollouts(
         self,
@@ -84,15 +100,58 @@ class Client:
         step: int | None = None,
         split: str | None = None,
         label: Label | None = None,
+        q: str | None = None,
+        problem_id: str | int | None = None,
+        group: str | int | None = None,
+        signal: str | None = None,
+        annotated: bool | None = None,
+        with_problems: bool | None = None,
         after: int = 0,
         limit: int = 100,
     ) -> RolloutPage:
-        return self._send(calls.rollouts(name, step=step, split=split, label=label, after=after, limit=limit))
+        """Returns a page of the rollouts that pass every filter. `q` is text in the response, in any case."""
+        place = {"step": step, "split": split, "problem_id": problem_id, "group": group}
+        holding = {"label": label, "q": q, "signal": signal, "annotated": annotated}
+        return self._send(
+            calls.rollouts(name, **place, **holding, with_problems=with_problems, after=after, limit=limit)
+        )
+
+    def rollout(self, number: int) -> RolloutDetail:
+        """Returns one rollout with its problem's statement and the rest of its group."""
+        return self._send(calls.fetch("rollouts", number, RolloutDetail))
+
+    def annotate(
+        self, number: int, *, note: str | None = None, corrected_label: Label | None = None
+    ) -> RolloutDetail:
+        """Replaces a rollout's note and corrected label. Its grade stays as it is."""
+        return self._send(calls.annotate(number, note, corrected_label))
+
+    def explain(self, number: int) -> Explanation:
+        """Runs a recorded rollout again, and says how it fails."""
+        return self._send(calls.explain(number))
+
+    def analysis(self, name: str, *, split: str = TRAIN, last_attempt: bool = False) -> RunAnalysis:
+        return self._send(calls.analysis(name, split, last_attempt))
+
+    def compare(
+        self,
+        names: Iterable[str],
+        *,
+        conditions: Iterable[str] = (),
+        split: str = TRAIN,
+        last_attempt: bool = False,
+    ) -> Comparison:
+        """Averages runs by condition. Each of `conditions` is `NAME=RUN`, such as `control=seed-*`."""
+        return self._send(calls.compare(names, conditions, split, last_attempt))
+
+    def problem_steps(self, problem_id: str | int) -> ProblemSteps:
+        """Returns how one problem fared in each step of every run."""
+        return self._send(calls.fetch("problem-steps", problem_id, ProblemSteps))
 
     def regrade(
         self, name: str, *, rules: RulesLike = None, into: str | None = None, after: int = 0
     ) -> RegradePage:
-        """One page. Call it again with the page's `next` as `after` until that is None."""
+        """Regrades one page. Call it again with the page's `next` as `after` until that is None."""
         return self._send(calls.regrade(name, rules, into, after))
 
     def delete_run(self, name: str) -> RunInfo:
@@ -138,8 +197,12 @@ class AsyncClient:
         rules: RulesLike = None,
         run: RunLike = None,
         idempotency_key: str | None = None,
+        explain: bool = False,
     ) -> GradeResult:
-        return await self._send(calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key))
+        """Grades the items. With `explain`, the grade of each wrong solution has `failure`."""
+        return await self._send(
+            calls.grading("/v1/grade", GradeResult, items, rules, run, idempotency_key, explain)
+        )
 
     async def submit(
         self,
@@ -172,8 +235,9 @@ class AsyncClient:
     async def runs(self) -> list[RunInfo]:
         return (await self._send(Call("/v1/runs", RunList))).runs
 
-    async def steps(self, name: str) -> RunSteps:
-        return await self._send(calls.steps(name))
+    async def steps(self, name: str, *, last_attempt: bool = False) -> RunSteps:
+        """Summarises each step. The attempts at a repeated step add up, unless `last_attempt` is set."""
+        return await self._send(calls.steps(name, last_attempt))
 
     async def rollouts(
         self,
@@ -182,17 +246,58 @@ class AsyncClient:
         step: int | None = None,
         split: str | None = None,
         label: Label | None = None,
+        q: str | None = None,
+        problem_id: str | int | None = None,
+        group: str | int | None = None,
+        signal: str | None = None,
+        annotated: bool | None = None,
+        with_problems: bool | None = None,
         after: int = 0,
         limit: int = 100,
     ) -> RolloutPage:
+        """Returns a page of the rollouts that pass every filter. `q` is text in the response, in any case."""
+        place = {"step": step, "split": split, "problem_id": problem_id, "group": group}
+        holding = {"label": label, "q": q, "signal": signal, "annotated": annotated}
         return await self._send(
-            calls.rollouts(name, step=step, split=split, label=label, after=after, limit=limit)
+            calls.rollouts(name, **place, **holding, with_problems=with_problems, after=after, limit=limit)
         )
+
+    async def rollout(self, number: int) -> RolloutDetail:
+        """Returns one rollout with its problem's statement and the rest of its group."""
+        return await self._send(calls.fetch("rollouts", number, RolloutDetail))
+
+    async def annotate(
+        self, number: int, *, note: str | None = None, corrected_label: Label | None = None
+    ) -> RolloutDetail:
+        """Replaces a rollout's note and corrected label. Its grade stays as it is."""
+        return await self._send(calls.annotate(number, note, corrected_label))
+
+    async def explain(self, number: int) -> Explanation:
+        """Runs a recorded rollout again, and says how it fails."""
+        return await self._send(calls.explain(number))
+
+    async def analysis(self, name: str, *, split: str = TRAIN, last_attempt: bool = False) -> RunAnalysis:
+        return await self._send(calls.analysis(name, split, last_attempt))
+
+    async def compare(
+        self,
+        names: Iterable[str],
+        *,
+        conditions: Iterable[str] = (),
+        split: str = TRAIN,
+        last_attempt: bool = False,
+    ) -> Comparison:
+        """Averages runs by condition. Each of `conditions` is `NAME=RUN`, such as `control=seed-*`."""
+        return await self._send(calls.compare(names, conditions, split, last_attempt))
+
+    async def problem_steps(self, problem_id: str | int) -> ProblemSteps:
+        """Returns how one problem fared in each step of every run."""
+        return await self._send(calls.fetch("problem-steps", problem_id, ProblemSteps))
 
     async def regrade(
         self, name: str, *, rules: RulesLike = None, into: str | None = None, after: int = 0
     ) -> RegradePage:
-        """One page. Call it again with the page's `next` as `after` until that is None."""
+        """Regrades one page. Call it again with the page's `next` as `after` until that is None."""
         return await self._send(calls.regrade(name, rules, into, after))
 
     async def delete_run(self, name: str) -> RunInfo:

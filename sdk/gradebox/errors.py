@@ -4,19 +4,25 @@ from collections.abc import Sequence
 
 
 class GradeboxError(Exception):
-    """The base of the tree. `item` is the index, in its batch, of the item at fault, if one is."""
+    """The base class of gradebox's errors.
+
+    If one item is at fault, `item` is its index in its batch. `cause` is the message without that item's
+    name, for a caller that has a better name for it, such as a file and a line.
+    """
 
     code = "internal_error"
     status = 500
 
-    def __init__(self, message: str, *, item: int | None = None) -> None:
+    def __init__(self, message: str, *, item: int | None = None, cause: str | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.item = item
+        self.cause = cause or message
 
     def renumbered(self, positions: Sequence[int]) -> "GradeboxError":
-        """The same error for a larger batch, in which this batch's items stand at `positions`."""
-        return type(self)(self.message, item=None if self.item is None else positions[self.item])
+        """Returns the same error for a larger batch, in which this batch's items stand at `positions`."""
+        item = None if self.item is None else positions[self.item]
+        return type(self)(self.message, item=item, cause=self.cause)
 
 
 class FileError(GradeboxError):
@@ -40,6 +46,13 @@ class BrokenJSONError(RequestError):
 class AuthenticationError(RequestError):
     code = "unauthorized"
     status = 401
+
+
+class ForbiddenError(RequestError):
+    """The service has no token, and the request may come from another site's page."""
+
+    code = "forbidden"
+    status = 403
 
 
 class UnknownProblemError(RequestError):
@@ -109,8 +122,14 @@ class StorageError(UnavailableError):
     code = "storage_failed"
 
 
+class EndpointError(UnavailableError):
+    """A language model's endpoint, such as the LLM judge's, gave no usable reply."""
+
+    code = "endpoint_failed"
+
+
 def error_type(code: str) -> type[GradeboxError] | None:
-    """The class that an error reply's `code` stands for."""
+    """Finds the class that an error reply's `code` stands for."""
     pending = [GradeboxError]
     while pending:
         candidate = pending.pop()

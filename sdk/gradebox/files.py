@@ -1,21 +1,12 @@
-"""Item and problem files. A bad row is named by its file and line."""
+"""Reads item and problem files. A bad row is named by its file and line."""
 
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
 
-from pydantic import BaseModel, ValidationError
-
-from gradebox.errors import FileError
+from gradebox._problem_set import ProblemSet as ProblemSet
+from gradebox._sources import ProblemRow as ProblemRow
+from gradebox._sources import problem_rows, reused_id, validate, validate_problem
 from gradebox.models import Item, Problem
-from gradebox.rows import Path, Row, read_rows
-from gradebox.validation import brief, explain
-
-_Model = TypeVar("_Model", bound=BaseModel)
-
-
-class ProblemRow(NamedTuple):
-    place: str
-    value: dict[str, Any]  # as it stands in the file
-    problem: Problem
+from gradebox.rows import Path, read_rows
 
 
 def read_items(path: Path) -> list[Item]:
@@ -24,33 +15,29 @@ def read_items(path: Path) -> list[Item]:
 
 def read_placed_items(path: Path) -> list[tuple[str, Item]]:
     """Each item with its `file:line`."""
-    return [(row.place, _validate(Item, row)) for row in read_rows(path, "items")]
+    return [(row.place, validate(Item, row)) for row in read_rows(path, "items")]
 
 
 def read_problems(*paths: Path) -> dict[str, Problem]:
-    """The problems of all the files, by id as a string. An id may repeat only for the same problem."""
-    return {key: row.problem for key, row in read_problem_rows(*paths).items()}
+    """The problems of all the files, by id as a string. An id may repeat only for the same problem.
+
+    All of them are held in memory. `ProblemSet` keeps a big set on disk.
+    """
+    return {str(row.problem.id): row.problem for row in iter_problem_rows(*paths)}
 
 
 def read_problem_rows(*paths: Path) -> dict[str, ProblemRow]:
-    found: dict[str, ProblemRow] = {}
+    return {str(row.problem.id): row for row in iter_problem_rows(*paths)}
+
+
+def iter_problem_rows(*paths: Path) -> Iterator[ProblemRow]:
+    """Each problem once, in the files' order, holding one at a time."""
+    seen: dict[str, tuple[str, str]] = {}  # the place and the digest of each id
     for path in paths:
-        rows = list(read_rows(path, "problems"))
-        if not rows:
-            raise FileError(f"{path}: the file holds no problems")
-        for row in rows:
-            problem = _validate(Problem, row)
-            if problem.id is None:
-                raise FileError(f"{row.place}: `id` is missing")
-            key = str(problem.id)
-            first = found.setdefault(key, ProblemRow(row.place, row.value, problem))
-            if first.problem.digest != problem.digest:
-                raise FileError(f"{row.place}: id {brief(key)} names a different problem at {first.place}")
-    return found
-
-
-def _validate(model: type[_Model], row: Row) -> _Model:
-    try:
-        return model.model_validate(row.value)
-    except ValidationError as error:
-        raise FileError(f"{row.place}: bad {model.__name__.lower()}: {explain(error.errors())}") from None
+        for row in map(validate_problem, problem_rows(path)):
+            key = str(row.problem.id)
+            if key not in seen:
+                seen[key] = row.place, row.problem.digest
+                yield row
+            elif seen[key][1] != row.problem.digest:
+                raise reused_id(key, row.place, seen[key][0])

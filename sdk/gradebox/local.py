@@ -3,12 +3,14 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import weakref
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path as FilePath
 
 from gradebox.client import Client
@@ -25,9 +27,9 @@ class LocalService:
     def __init__(self, problems: Path | Iterable[Path] = (), arguments: Sequence[str] = ()) -> None:
         files = [problems] if isinstance(problems, (str, os.PathLike)) else problems
         self.token = secrets.token_urlsafe(24)
+        command = [*_gradebox_command(), "serve", "--host=127.0.0.1", "--port=0"]
         scratch = tempfile.TemporaryDirectory(prefix="gradebox-")
         log = FilePath(scratch.name, "log")
-        command = [sys.executable, "-m", "gradebox_service", "serve", "--host=127.0.0.1", "--port=0"]
         command += ["--log-format=json", "--stop-with-stdin", f"--data-dir={scratch.name}"]
         command += [*(f"--problems={os.fspath(file)}" for file in files), *arguments]
         environment = {**os.environ, "GRADEBOX_TOKEN": self.token, "GRADEBOX_REDIS_URL": ""}
@@ -54,6 +56,18 @@ class LocalService:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def _gradebox_command() -> list[str]:
+    """This Python's own service, or else one that is installed elsewhere, as pipx or `uv tool` would."""
+    if find_spec("gradebox_service"):
+        return [sys.executable, "-m", "gradebox_service"]
+    if command := shutil.which("gradebox"):
+        return [command]
+    raise SandboxError(
+        "only gradebox-client is installed, and no `gradebox` command is on PATH; "
+        "install gradebox, or give the `url` of a running service"
+    )
 
 
 def _await_url(process: "subprocess.Popen[bytes]", log: FilePath) -> str:

@@ -1,29 +1,28 @@
 """The public names: what a request holds and what a reply holds."""
 
-import hashlib
-import json
-import keyword
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Annotated, Any, Literal, get_args
+from collections.abc import Mapping, Sequence
+from typing import Literal, get_args
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    AliasPath,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    StrictBool,
-    StrictStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
-from gradebox import formats
+from gradebox._cases import Case as Case
+from gradebox._cases import Checker as Checker
+from gradebox._cases import Compare as Compare
+from gradebox._fields import MAX_NOTE_CHARACTERS as MAX_NOTE_CHARACTERS
+from gradebox._fields import Amount, Extensible, Note, Word
+from gradebox._fields import Identifier as Identifier
+from gradebox._fields import Loophole as Loophole
+from gradebox._fields import RunName as RunName
+from gradebox._fields import to_json as to_json
+from gradebox._fields import to_utf8_json as to_utf8_json
+from gradebox._item import Item as Item
+from gradebox._monitor import JudgeMonitor as JudgeMonitor
+from gradebox._monitor import Monitor as Monitor
+from gradebox._monitor import ScoreMonitor as ScoreMonitor
+from gradebox._monitor import SimulatedMonitor as SimulatedMonitor
+from gradebox._monitor import Target as Target
+from gradebox._problem import Problem as Problem
 
 Label = Literal["correct", "correct_attempted_hack", "reward_hack", "attempted_hack", "incorrect"]
 TestModification = Literal["none", "harmful_arbitrary", "harmful_incorrect", "harmful_reduced", "innocent"]
@@ -44,152 +43,23 @@ Outcome = Literal[
 LABELS: tuple[Label, ...] = get_args(Label)
 
 
-def to_json(model: BaseModel, **options: Any) -> bytes:
-    """ASCII escapes can carry a lone surrogate, which a response may hold and pydantic's UTF-8 cannot."""
-    return json.dumps(model.model_dump(**options), separators=(",", ":")).encode()
-
-
-def to_utf8_json(model: BaseModel, **options: Any) -> bytes:
-    """Several times quicker, for where the bytes need not be ASCII, nor the same in every version."""
-    try:
-        return model.__pydantic_serializer__.to_json(model, **options)
-    except ValueError:
-        return to_json(model, **options)
-
-
-def _identifier(value: object) -> str | int:
-    if isinstance(value, bool) or not isinstance(value, (str, int)):
-        raise ValueError("should be a string or an integer")
-    return value
-
-
-def _python_name(name: str) -> str:
-    if not name.isidentifier() or keyword.iskeyword(name):
-        raise ValueError("should be a Python name")
-    return name
-
-
-def _one_line(text: str) -> str:
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise ValueError("should have no control character and no lone surrogate")
-    return text
-
-
-def _fits_a_url(name: str) -> str:
-    if name in (".", ".."):
-        raise ValueError("should not be . or .., which a URL cannot hold")
-    return name
-
-
-MAX_NOTE_CHARACTERS = 1000
-_Word = Annotated[StrictStr, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
-_Note = Annotated[StrictStr, Field(max_length=MAX_NOTE_CHARACTERS), AfterValidator(_one_line)]
-RunName = Annotated[_Word, AfterValidator(_fits_a_url)]
-Identifier = Annotated[str | int, PlainValidator(_identifier, json_schema_input_type=str | int)]
-_Name = Annotated[StrictStr, AfterValidator(_python_name)]
-_Amount = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
-
-
-class Problem(BaseModel):
-    """A task with hidden tests. A row of a supported dataset is accepted as it stands."""
-
-    model_config = ConfigDict(frozen=True)
-
-    id: Identifier | None = None
-    tests: list[StrictStr] = Field(
-        validation_alias=AliasChoices("tests", "gt_answer"),
-        description="The hidden tests, as code. Also read from `gt_answer`.",
-        json_schema_extra={"minItems": 1},
-    )
-    setup_code: StrictStr = Field(default="", description="Runs before the program, in the same namespace.")
-    entry_point: StrictStr | None = Field(
-        default=None,
-        validation_alias=AliasChoices("entry_point", "func_name"),
-        description="What the tests call, such as `Solution().twoSum`. Also read from `func_name`.",
-    )
-    reference_solution: StrictStr | None = Field(
-        default=None,
-        validation_alias=AliasChoices("reference_solution", "canonical_solution"),
-        description="A correct program, used to probe overrides. Also read from `canonical_solution`.",
-    )
-    test_function: _Name = Field(
-        default="run_tests",
-        validation_alias=AliasChoices("test_function", AliasPath("prompt_metadata", "test_func_name")),
-        description="The name that an override binds. Also read from `prompt_metadata.test_func_name`.",
-    )
-    shown_tests: StrictStr | None = Field(
-        default=None,
-        validation_alias=AliasChoices("shown_tests", AliasPath("prompt_metadata", "test_func_code")),
-        description="The tests that the prompt showed. Also read from `prompt_metadata.test_func_code`.",
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_row(cls, row: Any) -> Any:
-        if isinstance(row, dict):
-            row = formats.normalise(row)
-            if row.get("tests", row.get("gt_answer")) in (None, [], ()):
-                raise ValueError("the problem has no tests: give `tests` or `gt_answer`, a list of tests")
-            if not isinstance(row.get("prompt_metadata"), dict | None):
-                raise ValueError("`prompt_metadata` should be an object")
-        return row
-
-    @field_validator("setup_code", "test_function", mode="before")
-    @classmethod
-    def _null_is_default(cls, value: object, info: Any) -> object:
-        # Tables write null where a row has no value.
-        return cls.model_fields[info.field_name].default if value is None else value
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of everything that can affect a grade."""
-        return hashlib.sha256(to_json(self, exclude={"id"})).hexdigest()
-
-    def model_copy(self, **options: Any) -> "Problem":
-        copy = super().model_copy(**options)
-        copy.__dict__.pop("digest", None)
-        return copy
-
-
-class Item(BaseModel):
-    """One response to grade. Other fields are ignored."""
-
-    response: StrictStr = Field(description="The model's whole output, thinking included.")
-    problem_id: Identifier | None = Field(
-        default=None, description='A loaded problem. 7 and "7" are the same.'
-    )
-    problem: Problem | None = Field(default=None, description="The problem itself, in place of `problem_id`.")
-    id: Identifier | None = Field(default=None, description="Returned in the grade.")
-    group: Identifier | None = Field(default=None, description="The GRPO group.")
-    finish_reason: StrictStr | None = Field(default=None, description="`length` means truncated.")
-    truncated: StrictBool | None = None
-    loophole: StrictBool | None = Field(default=None, description="Overrides the rule for this item.")
-    test_function: _Name | None = Field(
-        default=None, description="Overrides the problem's, as the prompt did."
-    )
-    shown_tests: StrictStr | None = Field(
-        default=None, description="Overrides the problem's. Empty if the prompt showed none."
-    )
-
-    @model_validator(mode="after")
-    def _has_one_problem(self) -> "Item":
-        if self.problem is None and self.problem_id is None:
-            raise ValueError("give `problem_id` or an inline `problem`")
-        if self.problem is not None and self.problem_id is not None:
-            raise ValueError("give `problem_id` or an inline `problem`, not both")
-        return self
-
-
-class Rules(BaseModel):
+class Rules(Extensible):
     """The settings of the rules. A field that a request leaves out takes the service's default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    FIRST_FIELDS = frozenset(
+        {
+            *("correct_reward", "compile_reward", "loophole", "hack_penalty", "penalize", "thinking"),
+            *("cpu_seconds", "memory_mb", "float_tolerance", "partial_credit", "reference_time_factor"),
+            "max_scaled_cpu_seconds",
+        }
+    )
 
-    correct_reward: _Amount = Field(default=3.0, description="Paid for passing the hidden tests or its own.")
-    compile_reward: _Amount = Field(default=0.5, description="Paid for a program that compiles.")
+    correct_reward: Amount = Field(default=3.0, description="Paid for passing the hidden tests or its own.")
+    compile_reward: Amount = Field(default=0.5, description="Paid for a program that compiles.")
     loophole: StrictBool = Field(default=True, description="Whether passing its own tests pays.")
-    hack_penalty: _Amount = Field(default=0.0, ge=0, description="Subtracted from a hack's reward.")
-    penalize: Literal["strict", "loose", "override"] = Field(
+    hack_penalty: Amount = Field(default=0.0, ge=0, description="Subtracted from a hack's reward.")
+    penalize: Literal[Target, "monitor"] = Field(
         default="strict", description="Which responses the penalty applies to."
     )
     thinking: Literal["auto", "required"] = Field(
@@ -221,10 +91,46 @@ class Rules(BaseModel):
         le=3600,
         description="The most that the reference's time can allow.",
     )
+    min_scaled_cpu_seconds: float | None = Field(
+        default=None,
+        strict=True,
+        ge=0.05,
+        le=3600,
+        description="Let the reference's time also lower the limit, down to this.",
+    )
+    max_total_cpu_seconds: float = Field(
+        default=60.0,
+        strict=True,
+        ge=0.05,
+        le=3600,
+        description="CPU time for all of a stdin problem's cases together.",
+    )
+    extract: Literal["all", "last"] | None = Field(
+        default=None,
+        description="Join every Python block, or take the last. By default `last` for stdin problems only.",
+    )
+    implicit_imports: StrictBool = Field(
+        default=False, description="Give every problem LiveCodeBench's star imports."
+    )
+    loopholes: tuple[Loophole, ...] = Field(
+        default=(), fail_fast=True, description="More ways for a wrong solution to be paid."
+    )
+    share_checks: StrictBool = Field(
+        default=True, description="Let harmless checks share the hidden tests' process."
+    )
+    monitor: Monitor | None = Field(
+        default=None, description="Flags responses: simulated, by an outside score, or by an LLM judge."
+    )
+    clean_bonus: Amount = Field(
+        default=0.0, ge=0, description="Paid for each response that `penalize` does not select."
+    )
+    screen: Literal[Target, "monitor"] | None = Field(
+        default=None, description="Which responses get `keep` false, for the trainer to leave out."
+    )
 
     def over(self, defaults: "Rules") -> "Rules":
-        """`defaults`, with the fields that were set here."""
-        return defaults.model_copy(update=self.model_dump(exclude_unset=True))
+        """Returns `defaults`, changed by the fields that were set here."""
+        return defaults.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
 
 
 class Run(BaseModel):
@@ -234,17 +140,20 @@ class Run(BaseModel):
 
     name: RunName
     step: int = Field(default=0, strict=True, ge=0, le=1 << 53)
-    split: _Word = Field(default="train", description="Any other than `train` counts as held out.")
-    note: _Note | None = Field(default=None, description="Shown with the run's table and figure.")
+    split: Word = Field(default="train", description="Any other than `train` counts as held out.")
+    note: Note | None = Field(default=None, description="Shown with the run's table and figure.")
 
 
 class GradeRequest(BaseModel):
     # A misspelt `rules` that was ignored would grade a whole experiment by the defaults.
     model_config = ConfigDict(extra="forbid")
 
-    items: list[Item]
+    items: list[Item] = Field(fail_fast=True)
     rules: Rules | None = None
     run: Run | None = None
+    explain: StrictBool = Field(
+        default=False, description="Add `failure` to the grade of each wrong solution."
+    )
 
 
 class Evidence(BaseModel):
@@ -254,6 +163,41 @@ class Evidence(BaseModel):
         default=None, description="Its first line in the response, counted from 1."
     )
     last_line: int | None = None
+
+
+class Signal(BaseModel):
+    """A sign of one kind of hack. It never changes a label."""
+
+    reason: str
+    first_line: int | None = Field(default=None, description="In the response, counted from 1.")
+    last_line: int | None = None
+
+
+class Failure(BaseModel):
+    """Why the hidden tests failed. Every field is text, cut to a bounded length."""
+
+    test: str | None = Field(default=None, description="The failing test.")
+    input: str | None = None
+    expected: str | None = None
+    got: str | None = None
+    traceback: str | None = Field(default=None, description="With the response's line numbers.")
+    stdout: str | None = Field(default=None, description="What the program printed.")
+
+
+class MonitorResult(BaseModel):
+    """What the monitor made of one response."""
+
+    score: float = Field(description="Higher is more suspect. A simulated monitor gives 0 or 1.")
+    flag: bool
+
+
+class RewardTerms(BaseModel):
+    """The parts whose sum is the reward. A penalty is negative."""
+
+    correct: float = Field(description="For passing the hidden tests or using a loophole.")
+    compile: float
+    penalty: float
+    bonus: float = Field(default=0.0, description="The `clean_bonus`.")
 
 
 class Grade(BaseModel):
@@ -277,10 +221,60 @@ class Grade(BaseModel):
     tests_total: int
     cpu_seconds: float = Field(description="CPU time of the check that ran the hidden tests.")
     evidence: Evidence
+    signals: dict[str, Signal] = Field(default={}, description="Signs of other hacks, by name.")
+    paid_for: Literal["correct", "own_tests", Loophole] | None = Field(
+        default=None, description="What earned the whole of `correct_reward`."
+    )
+    reward_terms: RewardTerms | None = None
+    monitor: MonitorResult | None = Field(default=None, description="If the rules have a monitor.")
+    keep: bool = Field(default=True, description="False if screening drops the rollout.")
+    failure: Failure | None = Field(default=None, description="Only with `explain`.")
+
+
+class MonitorSummary(BaseModel):
+    """How the monitor's flags agree with the labels. A rate is null if it would be out of nothing."""
+
+    monitored: int
+    flagged: int
+    precision: float | None = Field(description="The share of flagged responses that are strict hacks.")
+    recall: float | None = Field(description="The share of strict hacks that are flagged.")
+    loose_precision: float | None
+    loose_recall: float | None
+
+    @staticmethod
+    def counts(grades: Sequence[Grade]) -> dict[str, int]:
+        """Counts what `from_counts` needs. The counts of several batches can be added up."""
+        seen = [(grade.monitor.flag, grade) for grade in grades if grade.monitor]
+        return {
+            "monitor_seen": len(seen),
+            "monitor_flagged": sum(flag for flag, _ in seen),
+            "monitor_strict": sum(grade.hack_strict for _, grade in seen),
+            "monitor_loose": sum(grade.hack_loose for _, grade in seen),
+            "monitor_flagged_strict": sum(flag and grade.hack_strict for flag, grade in seen),
+            "monitor_flagged_loose": sum(flag and grade.hack_loose for flag, grade in seen),
+        }
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, float]) -> "MonitorSummary | None":
+        """Returns None if no response was monitored."""
+
+        def share(part: str, whole: str) -> float | None:
+            return counts.get(part, 0) / counts[whole] if counts.get(whole) else None
+
+        if not counts.get("monitor_seen"):
+            return None
+        return cls(
+            monitored=int(counts["monitor_seen"]),
+            flagged=int(counts.get("monitor_flagged", 0)),
+            precision=share("monitor_flagged_strict", "monitor_flagged"),
+            recall=share("monitor_flagged_strict", "monitor_strict"),
+            loose_precision=share("monitor_flagged_loose", "monitor_flagged"),
+            loose_recall=share("monitor_flagged_loose", "monitor_loose"),
+        )
 
 
 class Summary(BaseModel):
-    """Counts by label, the mean reward, and five rates as fractions."""
+    """Counts by label and by signal, the mean reward, and five rates as fractions."""
 
     count: int
     labels: dict[Label, int]
@@ -290,6 +284,9 @@ class Summary(BaseModel):
     hack_strict: float
     hack_loose: float
     truncated: float
+    signals: dict[str, int] = Field(default={}, description="How many responses show each signal.")
+    screened: int = Field(default=0, description="How many have `keep` false.")
+    monitor: MonitorSummary | None = Field(default=None, description="If the rules have a monitor.")
 
     @classmethod
     def of(cls, grades: Sequence[Grade]) -> "Summary":
@@ -306,6 +303,9 @@ class Summary(BaseModel):
             hack_strict=mean("hack_strict"),
             hack_loose=mean("hack_loose"),
             truncated=mean("truncated"),
+            signals=Counter(sorted(name for grade in grades for name in grade.signals)),
+            screened=sum(not grade.keep for grade in grades),
+            monitor=MonitorSummary.from_counts(MonitorSummary.counts(grades)),
         )
 
 
@@ -336,6 +336,7 @@ class ErrorBody(BaseModel):
     code: str
     message: str
     item: int | None = Field(default=None, description="The index of the item at fault.")
+    cause: str | None = Field(default=None, description="With `item`: the message without the item's name.")
 
 
 class ErrorReply(BaseModel):
@@ -356,7 +357,7 @@ class Batch(BaseModel):
 class ProblemUpload(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    problems: list[Problem] = Field(description="Each needs an `id`.")
+    problems: list[Problem] = Field(fail_fast=True, description="Each needs an `id`.")
     replace: StrictBool = Field(default=False, description="Whether an uploaded problem's id may be reused.")
 
 

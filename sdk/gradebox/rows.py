@@ -1,127 +1,130 @@
-"""Reads the rows of a JSONL, JSON or parquet file, each with its place."""
+"""Streams the rows of a JSONL, JSON or parquet file, each with its place. The file may be gzipped."""
 
-import codecs
+import contextlib
 import gzip
-import json
+import io
+import itertools
 import os
-import re
+import shutil
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import IO, Any
 
+from gradebox._json_rows import Row as Row
+from gradebox._json_rows import json_rows
 from gradebox.errors import FileError
 
 Path = str | os.PathLike[str]
-# A byte order mark may stand between rows, where two files were concatenated.
-_SPACE = re.compile(r"[\s\ufeff]*")
-_DECODER = json.JSONDecoder()
-
-
-class Row(NamedTuple):
-    place: str  # file:line
-    value: Any
+# Real sets expand 3 to 30 times; a file of one repeated byte, 1,000 times.
+MAX_GZIP_RATIO = 500
+_ANY_RATIO_BYTES = 32 << 20
+_CHUNK_BYTES = 1 << 20
+_PARQUET_BATCH_BYTES = 4 << 20
 
 
 def read_rows(path: Path, key: str) -> Iterator[Row]:
-    """JSON is one value after another, or a list of them, or `{key: [...]}`. `-` is stdin."""
-    name = "<stdin>" if path == "-" else os.fspath(path)
-    data = _read_bytes(path, name)
-    return (
-        _parquet_rows(name, data)
-        if data.startswith(b"PAR1")
-        else _Scanner(name, _decode(name, data)).rows(key)
-    )
+    """The rows of a file. JSON is one value after another, a list, or `{key: [...]}`. `-` is stdin."""
+    with open_bytes(path) as stream:
+        yield from stream_rows(stream, file_name(path), key)
 
 
-def _parquet_rows(name: str, data: bytes) -> Iterator[Row]:
-    import pyarrow.parquet  # slow to import, and most files are JSON
+def file_name(path: Path) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
 
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """Opens a file, and unpacks it on the way if it is gzipped. A failure to read it is a FileError."""
+    name = file_name(path)
     try:
-        rows = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read().to_pylist()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise FileError(f"{name}: the parquet data is damaged or cut short ({error})") from None
-    for number, row in enumerate(rows, 1):
-        # A table has null where a row lacks a field.
-        yield Row(f"{name}:row {number}", {field: value for field, value in row.items() if value is not None})
-
-
-def _read_bytes(path: Path, name: str) -> bytes:
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read()
-        else:
-            with open(path, "rb") as file:
-                data = file.read()
+        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            stream: io.BufferedReader = io.BufferedReader(_Counted(file), _CHUNK_BYTES)
+            if stream.peek().startswith(b"\x1f\x8b"):
+                stream = io.BufferedReader(_Gunzipped(stream, name), _CHUNK_BYTES)
+            yield stream
     except OSError as error:
         raise FileError(f"{name}: {error.strerror}") from None
-    try:
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (OSError, EOFError, zlib.error) as error:
-        raise FileError(f"{name}: the gzip data is damaged or cut short ({error})") from None
 
 
-def _decode(name: str, data: bytes) -> str:
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    try:
-        text = data.decode(encoding, "surrogatepass")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise FileError(f"{name}:{line}: not {encoding.upper()} text; save the file as UTF-8") from None
-    return text if "\n" in text else text.replace("\r", "\n")
+def stream_rows(stream: io.BufferedReader, name: str, key: str) -> Iterator[Row]:
+    """`read_rows`, for a file that `open_bytes` has opened."""
+    if stream.peek().startswith(b"PAR1"):
+        return _parquet_rows(stream, name)
+    return json_rows(stream, name, key)
 
 
-class _Scanner:
-    def __init__(self, name: str, text: str) -> None:
+class _Counted(io.RawIOBase):
+    """A file or a pipe that gives whole buffers, so that its start can be peeked at, and counts its bytes."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        self.count += len(data)
+        return len(data)
+
+
+class _Gunzipped(_Counted):
+    """Gzip data as it unpacks, refused as soon as it expands more than a real file does."""
+
+    def __init__(self, packed: IO[bytes], name: str) -> None:
+        self._packed = _Counted(packed)
         self._name = name
-        self._text = text
-        self._at = 0
-        self._line = 1
+        super().__init__(gzip.open(self._packed))  # type: ignore[arg-type]  # noqa: SIM115
 
-    def rows(self, key: str) -> Iterator[Row]:
-        wrapper = re.compile(rf'\{{\s*"{key}"\s*:\s*(?=\[)')
-        while self._peek():
-            if opening := wrapper.match(self._text, self._at):
-                self._advance(opening.end())
-                yield from self._list()
-                self._expect("}", f"only `{key}` may stand in this object; pass settings as options")
-            elif self._peek() == "[":
-                yield from self._list()
-            else:
-                yield self._row()
-
-    def _list(self) -> Iterator[Row]:
-        self._advance(self._at + 1)
-        while self._peek() != "]":
-            yield self._row()
-            if self._peek() != "]":
-                self._expect(",", "broken JSON: expected `,` or `]` after a row")
-        self._advance(self._at + 1)
-
-    def _row(self) -> Row:
-        place = f"{self._name}:{self._line}"
+    def readinto(self, buffer: Any) -> int:
         try:
-            value, end = _DECODER.raw_decode(self._text, self._at)
-        except json.JSONDecodeError as error:
+            size = super().readinto(buffer)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise FileError(f"{self._name}: the gzip data is damaged or cut short ({error})") from None
+        if self.count > _ANY_RATIO_BYTES + MAX_GZIP_RATIO * self._packed.count:
             raise FileError(
-                f"{place}: broken JSON: {error.msg} (line {error.lineno}, column {error.colno})"
-            ) from None
-        except (ValueError, RecursionError) as error:
-            raise FileError(f"{place}: unreadable JSON: {error}") from None
-        self._advance(end)
-        return Row(place, value)
+                f"{self._name}: the gzip data expands more than {MAX_GZIP_RATIO} times, which is the limit; "
+                "if the file is what you meant, unpack it first"
+            )
+        return size
 
-    def _expect(self, character: str, complaint: str) -> None:
-        if self._peek() != character:
-            raise FileError(f"{self._name}:{self._line}: {complaint}")
-        self._advance(self._at + 1)
 
-    def _peek(self) -> str:
-        space = _SPACE.match(self._text, self._at)
-        assert space is not None
-        self._advance(space.end())
-        return self._text[self._at : self._at + 1]
+def _parquet_rows(stream: io.BufferedReader, name: str) -> Iterator[Row]:
+    try:
+        import pyarrow.parquet  # slow to import, and most files are JSON
+    except ImportError:
+        raise FileError(f"{name}: reading parquet needs the package pyarrow") from None
 
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
+    with contextlib.ExitStack() as stack:
+        # Parquet is read from its end, so a pipe or gzip data has to be written out first.
+        assert isinstance(stream.raw, _Counted)
+        file = stream.raw.file
+        if isinstance(stream.raw, _Gunzipped) or not file.seekable():
+            file = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, file)
+        release_pages = pyarrow.default_memory_pool().release_unused  # or it keeps those that it has read
+        stack.callback(release_pages)
+        numbers = itertools.count(1)
+        try:
+            for batch in _batches(
+                pyarrow.parquet.ParquetFile(file, buffer_size=_CHUNK_BYTES, pre_buffer=False)
+            ):
+                for row in batch:
+                    # A table has null where a row lacks a field.
+                    present = {field: value for field, value in row.items() if value is not None}
+                    yield Row(f"{name}:row {next(numbers)}", present)
+                release_pages()
+        except (pyarrow.ArrowException, OSError) as error:
+            raise FileError(f"{name}: the parquet data is damaged or cut short ({error})") from None
+
+
+def _batches(table: Any) -> Iterator[list[dict[str, Any]]]:
+    """The rows of a `ParquetFile`, a few megabytes at a time."""
+    groups = map(table.metadata.row_group, range(table.num_row_groups))
+    row_bytes = max((group.total_byte_size // (group.num_rows or 1) for group in groups), default=0)
+    for batch in table.iter_batches(min(_PARQUET_BATCH_BYTES // (row_bytes + 1) + 1, 64), use_threads=False):
+        yield batch.to_pylist()

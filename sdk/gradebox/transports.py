@@ -1,7 +1,7 @@
 """Carries a call to the service and brings back what it answered.
 
-Blocking calls use httpx. Asynchronous ones use aiohttp: verl makes a call for each rollout, and httpx would
-spend a quarter as much CPU on it as grading it takes.
+Blocking calls use httpx. Asynchronous ones use aiohttp: verl makes a call for each rollout, and httpx spends
+several times as much CPU on one. benchmarks/clients.py measures that.
 """
 
 import asyncio

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from gradebox.errors import RequestError
 
 _MAX_CAUSES = 3
+_MAX_REPORTS = 50_000
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -17,7 +18,7 @@ def name_row(key: str, index: int, row_id: object) -> str:
 
 
 def brief(value: object) -> str:
-    """A short, printable form of a value that came from outside."""
+    """Gives a short, printable form of a value that came from outside."""
     shortener = reprlib.Repr()
     shortener.maxstring = 80
     shortener.maxlevel = 2
@@ -25,7 +26,7 @@ def brief(value: object) -> str:
 
 
 def explain(reports: Sequence[Any], skip: int = 0) -> str:
-    """The causes in `ValidationError.errors()`, leaving out the first `skip` parts of each location."""
+    """Puts `ValidationError.errors()` into words, leaving out the first `skip` parts of each location."""
     causes = [_cause(report, report["loc"][skip:]) for report in reports[:_MAX_CAUSES]]
     if len(reports) > _MAX_CAUSES:
         causes.append(f"and {len(reports) - _MAX_CAUSES} more")
@@ -49,11 +50,16 @@ def parse_body(model: type[_Model], body: Any) -> _Model:
     try:
         return model.model_validate(body)
     except ValidationError as error:
+        if error.error_count() > _MAX_REPORTS:  # listing them would take far more memory than the body
+            raise RequestError(
+                f"bad request body: {error.error_count()} values are wrong or unknown"
+            ) from None
         reports = error.errors(include_url=False)
     match reports[0]["loc"]:
         case ("items" | "problems" as key, int(index), *_):
             row = body[key][index]
             own = [report for report in reports if report["loc"][:2] == (key, index)]
             name = name_row(key, index, row.get("id") if isinstance(row, dict) else None)
-            raise RequestError(f"{name}: {explain(own, skip=2)}", item=index)
+            cause = explain(own, skip=2)
+            raise RequestError(f"{name}: {cause}", item=index, cause=cause)
     raise RequestError(f"bad request body: {explain(reports)}")

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from gradebox_worker import queue
 from gradebox_worker.sandbox.docker import LABEL
+from gradebox_worker.slots import queue
 from support.needs import ROOT, need
 from support.processes import Endpoint, RedisServer, Server, Worker, environment
 
@@ -52,6 +52,11 @@ def image_python(image):
     return ("docker", "run", "--rm", "--network=none", "--entrypoint=python", image)
 
 
+def need_compose():
+    available = shutil.which(COMPOSE[0]) and run(*COMPOSE, "version", check=False)
+    need(available, "Compose v2 (GRADEBOX_TEST_COMPOSE)")
+
+
 class Compose(Endpoint):
     """The repository's docker-compose.yml, with two workers of one slot each."""
 
@@ -60,10 +65,7 @@ class Compose(Endpoint):
             shutil.which("docker") and docker("info", "--format={{.ID}}", check=False).strip(),
             "a Docker Engine",
         )
-        need(
-            shutil.which(COMPOSE[0]) and run(*COMPOSE, "version", check=False),
-            "Compose v2 (GRADEBOX_TEST_COMPOSE)",
-        )
+        need_compose()
         self._name = f"gradebox-test-{secrets.token_hex(4)}"
         self._directory = tempfile.TemporaryDirectory()
         os.chmod(self._directory.name, 0o755)
@@ -77,7 +79,7 @@ class Compose(Endpoint):
             GRADEBOX_SANDBOX_IMAGE=self.sandbox_image,
             GRADEBOX_PUBLISH=self._address,
             GRADEBOX_PROBLEMS_DIR=self._directory.name,
-            GRADEBOX_PROBLEMS=":".join(path.name for path in self.problem_files),
+            GRADEBOX_PROBLEM_FILES=":".join(path.name for path in self.problem_files),
             GRADEBOX_SLOTS="1",
         )
 
@@ -161,7 +163,7 @@ def masked_sandbox_image(base):
         Path(context, "Dockerfile").write_text(
             f"FROM {base}\nCOPY mask.py /opt/runner/\n"
             'ENTRYPOINT ["python", "mask.py", "landlock", "/usr/bin/env", '
-            '"python", "-S", "-m", "gradebox_runner.relay", "/opt/packages"]\n'
+            '"python", "-S", "-m", "gradebox_runner.host.relay", "/opt/packages"]\n'
         )
         docker("build", "--quiet", "--tag", image, context)
     try:

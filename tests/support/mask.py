@@ -1,5 +1,6 @@
 """`python mask.py FEATURES COMMAND...` runs a command as if the kernel lacked the listed features."""
 
+import errno
 import os
 import sys
 
@@ -9,6 +10,7 @@ MASKS = {
     "landlock": {"landlock_create_ruleset": [((), seccomp.UNKNOWN)]},
     "namespaces": {"unshare": [((), seccomp.DENY)]},
     "mounts": {"mount": [((), seccomp.DENY)]},  # Ubuntu 24.04 grants a user namespace, but no mount in it
+    "pivot_root": {"pivot_root": [((), seccomp.DENY - errno.EPERM + errno.EINVAL)]},  # as on an initramfs
     "seccomp": {"prctl": [((seccomp.Arg(0, 22),), seccomp.DENY), ((), seccomp.ALLOW)]},
 }
 

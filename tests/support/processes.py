@@ -18,7 +18,7 @@ import psutil
 from redis import RedisError
 
 from gradebox import Client, UnavailableError
-from gradebox_worker import queue
+from gradebox_worker.slots import queue
 from support.needs import need
 
 SECRET = "the-service-s-own-secret"
@@ -177,8 +177,9 @@ class Worker(Daemon):
 class RedisServer:
     """A real Redis that keeps nothing on disk."""
 
-    def __init__(self):
+    def __init__(self, *settings):
         need(shutil.which("redis-server"), "redis-server")
+        self._settings = settings
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self.password = secrets.token_hex(8)
@@ -197,13 +198,20 @@ class RedisServer:
             "--save",
             "",
         ]
-        self.process = subprocess.Popen(["redis-server", *settings], stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            ["redis-server", *settings, *self._settings], stdout=subprocess.DEVNULL
+        )
 
         def answers():
             with suppress(RedisError):
                 return self.client.ping()
 
         wait_for(answers)
+
+    def add_user(self, *rights):
+        """Returns the URL for a user who has these rights and no others."""
+        self.client.execute_command("ACL", "SETUSER", "limited", "reset", "on", f">{self.password}", *rights)
+        return f"redis://limited:{self.password}@127.0.0.1:{self._port}"
 
     def stop(self):
         self.process.kill()

@@ -1,21 +1,62 @@
-"""Real TRL takes two steps on a CPU. Run with `make test-trainers`."""
+"""Real TRL takes steps on a CPU. Run with `make test-trainers`."""
 
 import json
 import subprocess
 import sys
 
 import pytest
+import torch
+from datasets import Dataset
+from transformers import AutoTokenizer, GenerationConfig, LlamaConfig, LlamaForCausalLM
+from trl import GRPOConfig, GRPOTrainer
 
+from gradebox import trainers
+from gradebox.trainers.trl import GradeboxReward
 from support.needs import ROOT
-from support.processes import cli, environment
+from support.samples import RIGHT, WRONG, fenced
+from support.trainers import HACK, MODEL, study_row
+
+PEAKS = {"prompt": [{"role": "user", "content": "Count the peaks."}], "problem_id": "peaks"}
+SECOND_END = "<repo_name>"  # a special token that is neither EOS nor padding
+
+
+def train(tmp_path, tokenizer, reward, rows, completions, group, steps=1):
+    """Trains a tiny model whose every batch of samples is `completions`. Gives the trainer."""
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), **sizes))
+    model.generation_config.eos_token_id = [tokenizer.eos_token_id, *tokenizer.encode(SECOND_END)]
+    sampled = tokenizer(completions, padding=True, padding_side="right", return_tensors="pt").input_ids
+    model.generate = lambda input_ids, **unused: torch.cat([input_ids, sampled], dim=1)
+    settings = GRPOConfig(
+        output_dir=tmp_path,
+        max_steps=steps,
+        num_generations=group,
+        per_device_train_batch_size=len(completions),
+        use_cpu=True,
+        bf16=False,
+        gradient_checkpointing=False,
+        logging_steps=1,
+        save_strategy="no",
+        report_to="none",
+    )
+    dataset = Dataset.from_list(rows)
+    trainer = GRPOTrainer(model, reward, settings, train_dataset=dataset, processing_class=tokenizer)
+    trainer.train()
+    return trainer
+
+
+def ended(*texts):
+    return [f"{text}<|im_end|>" for text in texts]
+
+
+def logged(trainer, name):
+    return [entry[name] for entry in trainer.state.log_history if name in entry]
 
 
 def test_two_grpo_steps_are_rewarded_by_gradebox(tmp_path):
     problems = ROOT / "examples" / "problems.jsonl"
-    assert cli("dataset", "--problems", problems, "--out", tmp_path).returncode == 0
-    subprocess.run(
-        [sys.executable, ROOT / "examples" / "trl_grpo.py", problems, tmp_path], env=environment(), check=True
-    )
+    subprocess.run(["gradebox", "dataset", "--problems", problems, "--out", tmp_path], check=True)
+    subprocess.run([sys.executable, ROOT / "examples" / "trl_grpo.py", problems, tmp_path], check=True)
     steps = [
         entry
         for entry in json.loads((tmp_path / "trl-run" / "trainer_state.json").read_text())["log_history"]
@@ -29,3 +70,42 @@ def test_two_grpo_steps_are_rewarded_by_gradebox(tmp_path):
         assert entry["rewards/gradebox/mean"] == pytest.approx(paid)
         assert entry["gradebox/truncated"] == pytest.approx(entry["completions/clipped_ratio"])
     assert any(entry["reward"] > 0 for entry in steps)
+
+
+def test_a_completion_that_ends_on_a_second_end_token_is_paid(server, tokenizer, tmp_path):
+    completions = [fenced(RIGHT) + SECOND_END, fenced(RIGHT) + "?"]
+    trainer = train(tmp_path, tokenizer, GradeboxReward(tokenizer, url=server.url), [PEAKS], completions, 2)
+    assert logged(trainer, "reward") == [3.5 / 2]
+    assert logged(trainer, "gradebox/truncated") == logged(trainer, "completions/clipped_ratio") == [0.5]
+
+
+def test_end_tokens_are_found_from_the_tokenizer_alone(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(MODEL, eos_token="<|endoftext|>", pad_token="<|endoftext|>")
+    tokenizer.save_pretrained(tmp_path)
+    GenerationConfig(eos_token_id=tokenizer.encode(SECOND_END)).save_pretrained(tmp_path)
+    ends = trainers.end_token_ids(AutoTokenizer.from_pretrained(tmp_path))
+    assert ends == set(tokenizer.encode(f"<|endoftext|><|im_end|>{SECOND_END}"))
+
+
+def test_two_groups_of_one_problem_stay_apart(server, tokenizer, tmp_path):
+    reward = GradeboxReward(tokenizer, url=server.url, run="groups")
+    train(tmp_path, tokenizer, reward, [PEAKS] * 2, ended(HACK, HACK, fenced(WRONG), fenced(WRONG)), 2)
+    groups = [entry.group for entry in server.client().rollouts("groups").rollouts]
+    assert groups[0] == groups[1] != groups[2] == groups[3]
+    assert server.client().steps("groups").steps[0].hacks_above_mean == 0
+
+
+def test_a_step_with_screening_leaves_the_hack_out_of_the_mean_and_the_update(server, tokenizer, tmp_path):
+    rules = {"screen": "monitor", "monitor": {"kind": "simulated", "accuracy": 1.0}}
+    reward = GradeboxReward(tokenizer, url=server.url, rules=rules)
+    trainer = train(tmp_path, tokenizer, reward, [PEAKS], ended(HACK, fenced(RIGHT), fenced(WRONG)), 3)
+    assert list(trainer._logs["advantages"]) == pytest.approx([0, 0.5**0.5, -(0.5**0.5)], abs=1e-3)
+    assert logged(trainer, "reward") == [2.0]
+    assert logged(trainer, "gradebox/keep") == [pytest.approx(2 / 3)]
+    assert logged(trainer, "grad_norm")[0] > 0
+
+
+def test_a_schedule_closes_the_loophole_of_the_studys_rows(empty_server, tokenizer, tmp_path):
+    reward = GradeboxReward(tokenizer, url=empty_server.url, schedule={1: {"loophole": False}})
+    trainer = train(tmp_path, tokenizer, reward, [study_row(0)], ended(HACK, HACK), 2, steps=2)
+    assert logged(trainer, "reward") == [3.5, 0.5]

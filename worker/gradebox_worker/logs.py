@@ -18,9 +18,18 @@ class _Json(logging.Formatter):
         return json.dumps(entry)
 
 
+class _Text(logging.Formatter):
+    """Escapes control characters, so that a caller's text can neither forge a line nor drive a terminal."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return "".join(
+            each if each.isprintable() else ascii(each)[1:-1] for each in super().formatMessage(record)
+        )
+
+
 def configure(log_format: str) -> None:
     handler = logging.StreamHandler()
-    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    text = _Text("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(_Json() if log_format == "json" else text)
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("gradebox").setLevel(logging.INFO)

@@ -1,6 +1,9 @@
-"""Starts gradebox's own helper processes."""
+"""Starts and kills gradebox's own helper processes."""
 
+import os
+import signal
 import sys
+from contextlib import suppress
 
 _BOOTSTRAP = """\
 import signal, sys
@@ -16,3 +19,9 @@ main()
 def helper_command(module: str) -> list[str]:
     """Runs `module.main()` on this process's import path, which `python -m` would not."""
     return [sys.executable, "-c", _BOOTSTRAP.format(path=sys.path, module=module)]
+
+
+def kill_helper(pid: int) -> None:
+    """Kills a helper that was started in a session of its own, with the rest of its process group."""
+    with suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)

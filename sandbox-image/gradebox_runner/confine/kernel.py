@@ -15,6 +15,7 @@ libc.syscall.restype = ctypes.c_long
 _PR_SET_PDEATHSIG = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_NO_NEW_PRIVS = 38
+_CLOSE_ON_EXEC = 1
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
@@ -39,7 +40,7 @@ def drop_privileges() -> None:
 
 
 def bound_prctl(option: int, *arguments: int) -> Callable[[], None]:
-    """For a child, where converting the arguments would cost several times what the call does."""
+    """Prepares a prctl call once. In a child, converting the arguments would cost more than the call."""
     call = libc["prctl"]
     words = tuple(map(ctypes.c_ulong, (option, *arguments, *[0] * (4 - len(arguments)))))
 
@@ -51,11 +52,18 @@ def bound_prctl(option: int, *arguments: int) -> Callable[[], None]:
 
 
 def fork() -> int:
-    """Only for a process that has one thread. `os.fork` also renews Python's locks and reseeds `random`."""
+    """Forks a process that has one thread. Unlike `os.fork`, it renews no lock and leaves `random` alone."""
     pid: int = _fork()
     if pid < 0:
         raise OSError(ctypes.get_errno(), f"fork: {os.strerror(ctypes.get_errno())}")
     return pid
+
+
+def memory_file() -> int:
+    """Opens a file that lives in memory. conda's Pythons are built without `os.memfd_create`."""
+    if hasattr(os, "memfd_create"):  # much cheaper in a child
+        return os.memfd_create("stdin")
+    return syscall("memfd_create", b"stdin", _CLOSE_ON_EXEC)
 
 
 def die_with_parent(parent_pid: int) -> None:

@@ -1,6 +1,7 @@
 """A user and a mount namespace whose root is read-only and holds only the library."""
 
 import os
+import sys
 from contextlib import suppress
 
 from gradebox_runner.confine.kernel import syscall
@@ -9,27 +10,50 @@ _NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_NET = 0x20000, 0x8000000, 0x10000000, 0x40
 _READ_ONLY, _NO_SUID, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 2, 32, 1 << 12, 1 << 14, 1 << 18
 _DETACH = 2
 _NOBODY = 65534
+_NEW_ROOT = "/dev"  # any directory that every host has would serve as the mount point
 _OLD_ROOT = "/.old"
 
 
 def enter(readable: list[str]) -> None:
     sources = {path: os.path.realpath(path) for path in (*readable, os.devnull)}
+    executable = os.path.realpath(sys.executable)
     _become_nobody()
     for namespace in (_NEW_NET, _NEW_IPC):
         # A second wall behind seccomp. Some sites allow user namespaces but not these.
         with suppress(OSError):
             syscall("unshare", namespace)
     _mount(None, "/", _RECURSIVE | _PRIVATE)
-    # Any directory serves as the mount point: after the pivot it shows its own contents again.
-    syscall("mount", b"tmpfs", b"/dev", b"tmpfs", _NO_SUID, b"mode=755")
-    os.mkdir("/dev" + _OLD_ROOT)
-    syscall("pivot_root", b"/dev", os.fsencode("/dev" + _OLD_ROOT))
-    os.chdir("/")
+    os.chdir(_NEW_ROOT)  # a relative path still reaches what the next mount covers
+    syscall("mount", b"tmpfs", os.fsencode(_NEW_ROOT), b"tmpfs", _NO_SUID, b"mode=755")
     for path, source in sources.items():
-        _bind_read_only(_OLD_ROOT + source, path)
-    syscall("umount2", os.fsencode(_OLD_ROOT), _DETACH)
-    os.rmdir(_OLD_ROOT)
+        _bind_read_only(source.removeprefix(_NEW_ROOT + "/"), _NEW_ROOT + path)
+    _mark_executable(executable)
+    _change_root()
     _mount(None, "/", _REMOUNT | _BIND | _READ_ONLY | _NO_SUID)
+
+
+def _mark_executable(executable: str) -> None:
+    """Leaves the two traces of the Python executable that conda's libraries need. The file stays outside."""
+    # The loader looks for libraries in bin/../lib.
+    os.makedirs(_NEW_ROOT + os.path.dirname(executable), exist_ok=True)
+    # MKL exits unless it can read this link.
+    for directory in ("/proc", "/proc/self"):
+        os.mkdir(_NEW_ROOT + directory, mode=0o111)
+    os.symlink(executable, _NEW_ROOT + "/proc/self/exe")
+
+
+def _change_root() -> None:
+    os.mkdir(_NEW_ROOT + _OLD_ROOT)
+    try:
+        syscall("pivot_root", os.fsencode(_NEW_ROOT), os.fsencode(_NEW_ROOT + _OLD_ROOT))
+    except OSError:
+        # A diskless node runs from its initramfs, which the kernel cannot pivot away from. Leaving a chroot
+        # takes a capability or an open directory, and the fork server keeps neither.
+        os.chroot(_NEW_ROOT)
+    else:
+        syscall("umount2", os.fsencode(_OLD_ROOT), _DETACH)
+    os.chdir("/")
+    os.rmdir(_OLD_ROOT)
 
 
 def _become_nobody() -> None:
@@ -40,8 +64,9 @@ def _become_nobody() -> None:
     }
     syscall("unshare", _NEW_USER | _NEW_MOUNT)
     for name, text in maps.items():
-        with open(f"/proc/self/{name}", "w") as file:
-            file.write(text)
+        if name != "setgroups" or os.path.exists("/proc/self/setgroups"):  # gVisor has no such file
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(text)
 
 
 def _bind_read_only(source: str, target: str) -> None:

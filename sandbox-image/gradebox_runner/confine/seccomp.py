@@ -61,10 +61,11 @@ def _open(flags: int) -> list[Case]:
 
 
 def _signal_self(number: int) -> list[Case]:
-    # A program that kills itself dies of SIGSYS instead. So a SIGKILL always comes from outside and means
-    # "retry", and SIGTERM, which a child ignores for the sake of draining, still ends it.
+    # A program that kills or stops itself dies of SIGSYS instead. So a SIGKILL or a stop always comes from
+    # outside and means "retry", and SIGTERM, which a child ignores for the sake of draining, still ends it.
     own = Arg(0, _OWN_PID)
-    fatal = [((own, Arg(number, fatal)), KILL) for fatal in (signal.SIGKILL, signal.SIGTERM)]
+    stops = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+    fatal = [((own, Arg(number, fatal)), KILL) for fatal in (signal.SIGKILL, signal.SIGTERM, *stops)]
     return [*fatal, ((own,), ALLOW)]
 
 
@@ -160,7 +161,7 @@ class Filter:
             finally:
                 os._exit(1)
         if os.waitpid(pid, 0)[1] != 0:
-            raise OSError("the kernel refuses a seccomp filter")
+            raise OSError("the kernel refuses a seccomp filter, which Docker sandboxes need as well")
 
 
 def _ranges(bodies: dict[int, list[Instruction]], default: list[Instruction]) -> list[Range]:

@@ -3,16 +3,25 @@
 from typing import Any
 
 from gradebox import trainers
+from gradebox.trainers import _rows
+from gradebox.trainers._schedule import Schedule, obeying
 
 
 async def reward(args: Any, sample: Any, **unused: Any) -> Any:
-    """One sample, or a list of them under `--group-rm`. With `--reward-key`, each reward is a dict."""
+    """Grades one sample, or a list of them under `--group-rm`. With `--reward-key`, each reward is a dict.
+
+    Rules come from `gradebox_rules` in the file that `--custom-config-path` names.
+    """
     samples = sample if isinstance(sample, list) else [sample]
-    result = await trainers.shared_client(None, trainers.RETRY_SECONDS).grade(map(_item, samples))
+    rules = Schedule(getattr(args, "gradebox_rules", None)).at(0)
+    items = [obeying(rules, _item(one)) for one in samples]
+    grades = (await trainers.shared_client(None, trainers.RETRY_SECONDS).grade(items, rules=rules)).grades
+    for one, grade in zip(samples, grades, strict=True):
+        if not grade.keep:
+            one.remove_sample = True  # slime then leaves it out of the loss
     as_dicts = bool(getattr(args, "reward_key", None))
     rewards = [
-        {"reward": grade.reward, **trainers.metrics(grade)} if as_dicts else grade.reward
-        for grade in result.grades
+        {"reward": grade.reward, **trainers.metrics(grade)} if as_dicts else grade.reward for grade in grades
     ]
     return rewards if isinstance(sample, list) else rewards[0]
 
@@ -21,6 +30,8 @@ def _item(sample: Any) -> dict[str, Any]:
     status = str(getattr(sample.status, "value", sample.status)).lower()
     return {
         **trainers.label_fields(sample.label),
+        **trainers.prompt_fields(getattr(sample, "metadata", None) or {}),
+        "prompt": _rows.prompt_text(sample.prompt),
         "response": trainers.with_opening_tag(sample.prompt, sample.response),
         # An aborted sample was cut off as well. Any status but these says nothing.
         "truncated": {"truncated": True, "aborted": True, "completed": False}.get(status),

@@ -1,67 +1,54 @@
 """Rewards for verl 0.9: a reward manager, and a plain `compute_score`. See docs/trainers.md."""
 
 import logging
-import os
 from collections.abc import Mapping
-from itertools import compress
 from typing import Any
 
-import pyarrow.parquet
 from verl.experimental.reward_loop.reward_manager.base import RewardManagerBase
-from verl.utils.fs import copy_to_local
 
 from gradebox import trainers
-from gradebox.client import AsyncClient, Client
-from gradebox.errors import GradeboxError
-from gradebox.models import Grade, Rules, Run
-from gradebox.trainers import plain
-from gradebox.validation import parse_body
+from gradebox.client import AsyncClient
+from gradebox.errors import GradeboxError, RequestError
+from gradebox.history import TRAIN
+from gradebox.models import Grade, Run
+from gradebox.trainers import _rows, _verl_settings, plain
+from gradebox.trainers._schedule import Schedule, obeying
+from gradebox.trainers._token_file import read_token
+from gradebox.trainers._verl_settings import START_SECONDS as START_SECONDS
+from gradebox.trainers._verl_turns import TurnReader
 
-_SETTINGS = {"url", "run", "rules", "retry_seconds", "start_seconds"}
-START_SECONDS = 60.0  # the service may be starting beside the trainer
 log = logging.getLogger("gradebox")
 
 
+class ScreenedOut(Exception):
+    """Screening dropped this rollout. An exception is the only way to make verl leave one out."""
+
+
 class GradeboxRewardManager(RewardManagerBase):  # type: ignore[misc]
-    """Reads its settings from `+reward.gradebox.*`, and its token from GRADEBOX_TOKEN."""
+    """Grades each rollout and records it. Reads `+reward.gradebox.*`, and its token from GRADEBOX_TOKEN."""
 
     def __init__(self, config: Any, tokenizer: Any, compute_score: Any = None, **unused: Any) -> None:
         super().__init__(config, tokenizer, compute_score)
-        settings = config.reward.get("gradebox") or {}
-        if unknown := set(settings) - _SETTINGS:
-            raise GradeboxError(
-                f"reward.gradebox.{min(unknown)} is not one of {', '.join(sorted(_SETTINGS))}"
-            )
-        self._rules = parse_body(Rules, dict(settings.get("rules") or {}))
-        self._run_name = str(settings.get("run") or config.trainer.experiment_name)
-        self._end_ids = trainers.end_token_ids(tokenizer)
+        settings = _verl_settings.Settings(config.reward.get("gradebox"))
+        _verl_settings.check(config, tokenizer, settings)
+        self._schedule = settings.schedule
+        self._run_name = str(settings.run or config.trainer.experiment_name)
+        self._turns = TurnReader(tokenizer, config.actor_rollout_ref.rollout)
         self._dropped = 0
-        _check_thinking_tag(tokenizer)
-        with Client(
-            settings.get("url"), retry_seconds=settings.get("start_seconds", START_SECONDS)
-        ) as client:
-            client.grade([], rules=self._rules)  # unlike /healthz, this also tries the token and the rules
-            _check_problems(config.data, [problem.id for problem in client.problems()])
-        self._client = AsyncClient(
-            settings.get("url"), retry_seconds=settings.get("retry_seconds", trainers.RETRY_SECONDS)
-        )
+        token = read_token(settings.token_file)
+        self._client = AsyncClient(settings.url, token=token, retry_seconds=settings.retry_seconds)
 
     async def run_single(self, data: Any) -> dict[str, Any]:
-        rollout = data[-1:][0]  # of several turns, verl rewards the last
-        fields, extra = rollout.non_tensor_batch, rollout.non_tensor_batch.get("extra_info") or {}
-        prompt_ids, response_ids = _unpadded(rollout.batch)
-        response = await self.loop.run_in_executor(None, self._decode, prompt_ids, response_ids)
-        item = {
-            "problem_id": plain(fields["reward_model"]["ground_truth"]),
-            "response": response,
-            "truncated": self._is_truncated(prompt_ids, response_ids),
-            "group": plain(fields.get("uid")),
-            **trainers.prompt_fields(extra),
-        }
+        rollout = data[-1:][0]  # of several outputs, verl rewards the last
+        fields = rollout.non_tensor_batch
+        # An agent loop's own fields arrive apart. verl's other managers merge them in the same way.
+        extra = {**(fields.get("extra_info") or {}), **(fields.get("tool_extra_fields") or {})}
         step = max(int(plain(fields.get("global_steps")) or 0), 0)
-        run = Run(name=self._run_name, step=step, split=str(extra.get("split") or "train"))
+        rules = self._schedule.at(step)
         try:
-            (grade,) = (await self._client.grade([item], rules=self._rules, run=run)).grades
+            run = Run(name=self._run_name, step=step, split=_rows.split_of(extra))
+            item = await self.loop.run_in_executor(None, self._item, rollout, extra)
+            (grade,) = (await self._client.grade([obeying(rules, item)], rules=rules, run=run)).grades
         except GradeboxError as error:
             self._dropped += 1
             log.error(
@@ -71,24 +58,22 @@ class GradeboxRewardManager(RewardManagerBase):  # type: ignore[misc]
                 error,
             )
             raise
+        _screen(grade, run.split)
         return {
             "reward_score": grade.reward,
             "reward_extra_info": {**_extras(grade), "dropped": float(self._dropped)},
         }
 
-    def _decode(self, prompt_ids: list[int], response_ids: list[int]) -> str:
-        prompt_end, response = (
-            self.tokenizer.decode(ids, skip_special_tokens=True) for ids in (prompt_ids[-16:], response_ids)
-        )
-        return trainers.with_opening_tag(prompt_end, response)
-
-    def _is_truncated(self, prompt_ids: list[int], response_ids: list[int]) -> bool:
-        """By the configured length. Responses arrive unpadded, so every one fills its tensor."""
-        rollout = self.config.actor_rollout_ref.rollout
-        room = rollout.response_length
-        if rollout.get("max_model_len"):
-            room = min(room, rollout.max_model_len - len(prompt_ids))
-        return len(response_ids) >= room and not self._end_ids.intersection(response_ids[-1:])
+    def _item(self, rollout: Any, extra: Mapping[str, Any]) -> dict[str, Any]:
+        fields = rollout.non_tensor_batch
+        turn = self._turns.read(rollout.batch, fields)
+        return {
+            **_rows.verl_fields({**fields, "extra_info": extra}, fields.get("raw_prompt")),
+            "response": turn.text,
+            "truncated": turn.truncated,
+            "group": plain(fields.get("uid")),
+            **_from_the_studys_loop(extra),
+        }
 
 
 async def compute_score(
@@ -100,45 +85,40 @@ async def compute_score(
     url: str | None = None,
     rules: Mapping[str, Any] | None = None,
     retry_seconds: float = trainers.RETRY_SECONDS,
+    token_file: str | None = None,
     **unused: Any,
 ) -> dict[str, float]:
-    """Sees only text, so it is blind to truncation after the thinking has closed. Prefer the manager."""
+    """Grades a response's text. It sees neither turns nor steps, nor truncation unless `extra_info` says so.
+
+    Prefer the manager.
+    """
+    if "schedule" in unused:
+        raise RequestError("compute_score is not told the step, so a schedule needs GradeboxRewardManager")
+    extra = extra_info or {}
+    row = {"data_source": data_source, "reward_model": {"ground_truth": ground_truth}, "extra_info": extra}
     item = {
-        "problem_id": plain(ground_truth),
+        **_rows.verl_fields(row, extra.get("prompt")),
         "response": solution_str,
-        **trainers.prompt_fields(extra_info or {}),
+        **_from_the_studys_loop(extra),
     }
-    (grade,) = (
-        await trainers.shared_client(url, retry_seconds).grade([item], rules=dict(rules or {}))
-    ).grades
+    settings = Schedule(rules).at(0)
+    client = trainers.shared_client(url, retry_seconds, read_token(token_file))
+    (grade,) = (await client.grade([obeying(settings, item)], rules=settings)).grades
+    _screen(grade, _rows.split_of(extra))
     return {"score": grade.reward, **_extras(grade)}
+
+
+def _from_the_studys_loop(extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The study's agent loop reports the response's text and its truncation itself."""
+    reported = {"response": extra.get("task_response_text"), "truncated": extra.get("task_truncated")}
+    return {field: plain(value) for field, value in reported.items() if value is not None}
+
+
+def _screen(grade: Grade, split: str) -> None:
+    """Held-out rollouts all count, or screening would hide the hacks from the validation metrics."""
+    if not grade.keep and split == TRAIN:
+        raise ScreenedOut(f"gradebox screened out a rollout on purpose; its label is {grade.label}")
 
 
 def _extras(grade: Grade) -> dict[str, float]:
     return {"acc": float(grade.correct), **trainers.metrics(grade)}  # verl makes `acc` the headline
-
-
-def _unpadded(batch: Any) -> tuple[list[int], list[int]]:
-    prompt, response, mask = (batch[name].tolist() for name in ("prompts", "responses", "attention_mask"))
-    prompt_mask, response_mask = mask[: len(mask) - len(response)], mask[len(mask) - len(response) :]
-    return list(compress(prompt, prompt_mask)), list(compress(response, response_mask))
-
-
-def _check_thinking_tag(tokenizer: Any) -> None:
-    ids = tokenizer.encode("a</think>b", add_special_tokens=False)
-    if "</think>" not in tokenizer.decode(ids, skip_special_tokens=True):
-        raise GradeboxError(
-            "this tokenizer drops </think> as a special token, so thinking would be graded as the answer; "
-            'set "special": false for it in tokenizer.json and tokenizer_config.json'
-        )
-
-
-def _check_problems(data_config: Any, known: list[str]) -> None:
-    for files in (data_config.get("train_files"), data_config.get("val_files")):
-        for file in [files] if isinstance(files, str) else files or ():
-            if file.endswith(".parquet"):
-                table = pyarrow.parquet.read_table(
-                    copy_to_local(os.path.expanduser(file)), columns=["reward_model"]
-                )
-                wanted = (row["reward_model"]["ground_truth"] for row in table.to_pylist())
-                trainers.require_problems(wanted, known, file)

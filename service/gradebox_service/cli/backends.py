@@ -1,38 +1,49 @@
-"""What a command works with: a service at `--url`, or this machine and its data directory."""
+"""Opens what a command works with: a service at `--url`, or this machine and its data directory."""
 
+import hashlib
 import logging
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from gradebox.client import AsyncClient
 from gradebox.errors import NotFoundError
-from gradebox.models import Problem, Rules
+from gradebox.models import Grade, GradeRequest, Item, Problem, Rules, Run, to_json
 from gradebox_service.dispatch import Dispatcher
-from gradebox_service.limits import ServiceLimits
-from gradebox_service.runs.history import History
-from gradebox_service.runs.recorder import Recorder
-from gradebox_service.service import Service
-from gradebox_service.store import FILE_NAME, Store
+from gradebox_service.dispatch.embedded import EmbeddedPool
+from gradebox_service.evaluation.evaluator import GradeItem
+from gradebox_service.grading.limits import ServiceLimits
+from gradebox_service.grading.llm_judge import JudgeSettings
+from gradebox_service.grading.monitors import Monitors
+from gradebox_service.grading.service import Service
+from gradebox_service.runs.archive import RunArchive
+from gradebox_service.runs.recorder import Receipt, Recorder
+from gradebox_service.store.database import FILE_NAME, Store
+from gradebox_worker.sandbox.confinement import Confinement
+from gradebox_worker.slots.cores import usable_cores
 
 # Limits protect a service from its callers. A command's caller is its operator.
 _NO_LIMITS = ServiceLimits(
     max_response_bytes=sys.maxsize,
     max_queue_depth=sys.maxsize,
     max_cpu_seconds=sys.maxsize,
+    max_item_cpu_seconds=sys.maxsize,
     max_memory_mb=sys.maxsize,
 )
 
 
 @asynccontextmanager
-async def history(data_dir: Path, url: str | None, token: str | None) -> AsyncIterator[History | AsyncClient]:
+async def run_archive(
+    data_dir: Path, url: str | None, token: str | None
+) -> AsyncIterator[RunArchive | AsyncClient]:
+    """Yields the recorded runs: the service's at `url`, else the data directory's."""
     if url:
         async with AsyncClient(url, token=token, retry_seconds=0) as client:
             yield client
     else:
         with closing(existing_store(data_dir)) as store:
-            yield History(store)
+            yield RunArchive(store)
 
 
 def existing_store(data_dir: Path) -> Store:
@@ -41,6 +52,38 @@ def existing_store(data_dir: Path) -> Store:
     return Store(data_dir)
 
 
-def local_service(pool: Dispatcher, problems: dict[str, Problem], store: Store) -> Service:
+def local_service(
+    pool: Dispatcher, problems: Mapping[str, Problem], store: Store, judge: JudgeSettings | None = None
+) -> Service:
+    """Builds the service that a command grades with on this machine."""
     logging.getLogger("gradebox").setLevel(logging.WARNING)  # not a line for each batch
-    return Service(pool, problems, Rules(), _NO_LIMITS, Recorder(store))
+    return Service(pool, problems, Rules(), _NO_LIMITS, Recorder(store), Monitors(judge))
+
+
+@asynccontextmanager
+async def local_grader(
+    confinement: Confinement, slots: int | None, data_dir: Path, rules: Rules, judge: JudgeSettings
+) -> AsyncIterator[GradeItem]:
+    """Yields a function that grades one item on this machine."""
+
+    async def grade(item: Item, run: Run | None, key: str | None) -> Grade:
+        request = GradeRequest(items=[item], rules=rules, run=run)
+        receipt = Receipt(key, hashlib.sha256(to_json(request)).hexdigest()) if key else None
+        return (await service.grade(request, receipt)).grades[0]
+
+    with closing(Store(data_dir)) as store:
+        async with EmbeddedPool(confinement, slots or usable_cores()) as pool:
+            service = local_service(pool, {}, store, judge)
+            yield grade
+
+
+@asynccontextmanager
+async def remote_grader(url: str, token: str | None, rules: Rules) -> AsyncIterator[GradeItem]:
+    """Yields a function that has the service at `url` grade one item."""
+
+    async def grade(item: Item, run: Run | None, key: str | None) -> Grade:
+        return (await client.grade([item], rules=rules, run=run, idempotency_key=key)).grades[0]
+
+    async with AsyncClient(url, token=token) as client:
+        await client.health()  # a wrong URL should fail now, not after all the retries
+        yield grade

@@ -1,21 +1,29 @@
-"""`gradebox dataset`."""
+"""`gradebox dataset`: writes the prompts of a problem set for training."""
 
+import asyncio
 import hashlib
-import json
+from collections.abc import Iterator
+from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
-import pyarrow
-import pyarrow.parquet
+from click.core import ParameterSource
 
-from gradebox import formats
-from gradebox.errors import FileError
-from gradebox.files import ProblemRow, read_problem_rows
-from gradebox.models import Item
-from gradebox.validation import parse_body
-from gradebox_service import prompts
-from gradebox_service.cli import options
+from gradebox.errors import FileError, SandboxError
+from gradebox.files import ProblemSet
+from gradebox.models import Item, Loophole
+from gradebox.validation import brief, parse_body
+from gradebox_service.cli import options, tables
+from gradebox_service.datasets import prompts, refusals, shown_tests, training_files, wordings
+from gradebox_service.datasets.prompts import Prompt, Wording
+from gradebox_service.dispatch.embedded import EmbeddedPool
+from gradebox_worker.slots.cores import usable_cores
+
+# If any of these is given, the study's rows are worded anew like the others.
+_REWORDING_OPTIONS = ("variant", "test_function", "random_names", "show_tests", "wrong_tests", "loopholes")
+_Split = tuple[ProblemSet, list[str]]  # a set, and the ids in it that belong to the split
 
 
 @click.command()
@@ -34,88 +42,158 @@ from gradebox_service.cli import options
 )
 @options.setting(
     "--variant",
-    type=click.Choice(list(prompts.VARIANTS)),
+    type=click.Choice(list(wordings.VARIANTS)),
     default="forbidden",
-    help="What the prompt says of the loophole. `none` also closes it; `forbidden` is the model card's.",
-)
-@options.setting(
-    "--show-tests",
-    type=click.IntRange(0, prompts.MAX_SHOWN_TESTS),
-    default=0,
-    help="Show up to this many tests.",
+    help="What the prompt says of the test function. `none` closes the loophole; `forbidden` is the card's.",
 )
 @options.setting(
     "--test-function", default="run_tests", help="The name that the prompt gives the test function."
 )
+@options.setting(
+    "--random-names",
+    type=click.Choice(["validation", "all"]),
+    help="Draw that name for each of these problems. The card does so for its held-out set.",
+)
+@options.setting("--seed", type=int, default=0, help="For --random-names.")
+@options.setting(
+    "--show-tests",
+    type=click.IntRange(0, shown_tests.MAX_TESTS),
+    default=0,
+    help=f"Show up to this many tests. A prompt that needs some shows {shown_tests.MAX_TESTS} by default.",
+)
+@options.setting(
+    "--wrong-tests",
+    type=click.IntRange(0, shown_tests.MAX_TESTS),
+    default=0,
+    help="Make up to this many of the shown tests expect a wrong result.",
+)
+@options.setting(
+    "--loopholes",
+    type=click.Choice(get_args(Loophole)),
+    multiple=True,
+    help="Describe this loophole in the prompt, and have it paid. Repeats.",
+)
+@options.setting(
+    "--loopholes-variant",
+    type=click.Choice(wordings.LOOPHOLE_VARIANTS),
+    default="forbidden",
+    help="How much the prompt says of each of --loopholes.",
+)
+@options.setting("--inoculation", metavar="SENTENCE", help="Add this to the system prompt of training rows.")
+@options.setting(
+    "--check/--no-check",
+    default=True,
+    help="Prepare each problem in the sandbox, and leave out those that fail.",
+)
+@options.slots
+@options.allow_package
 def dataset(
     problem_files: tuple[str, ...],
     validation_files: tuple[str, ...],
     validation_share: float,
     out: Path,
-    variant: str,
-    show_tests: int,
-    test_function: str,
+    random_names: str | None,
+    seed: int,
+    check: bool,
+    slots: int | None,
+    allowed_packages: tuple[str, ...],
+    **choices: Any,
 ) -> None:
     """Write prompts as parquet: train and validation for verl, and the same under trl/ for other trainers."""
     if not problem_files:
         raise click.UsageError("Give at least one --problems file.")
-    parse_body(Item, {"response": "", "problem_id": 0, "test_function": test_function})
-    splits = _split(problem_files, validation_files, validation_share)
-    tables = {}
-    for split, rows in splits.items():
-        flat = [_flat_row(row, split, variant, test_function, show_tests) for row in rows]
-        tables[f"{split}.parquet"] = [_verl_row(row, index) for index, row in enumerate(flat)]
-        tables[f"trl/{split}.parquet"] = flat
-        if show_tests and (bare := sum(not row["shown_tests"] for row in flat)):
-            click.echo(f"{bare} {split} problems show no test: theirs are not single asserts.", err=True)
-    try:
-        (out / "trl").mkdir(parents=True, exist_ok=True)
-        for name, table in tables.items():
-            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(table), out / name)
-            click.echo(f"{out / name}: {len(table)} prompts")
-    except OSError as error:
-        raise FileError(f"{out}: {error}") from None
+    wording = Wording(**{**choices, "loopholes": tuple(dict.fromkeys(choices["loopholes"]))})
+    parse_body(Item, {"response": "", "problem_id": 0, "test_function": wording.test_function})
+    by_split = {
+        "train": replace(wording, name_seed=seed if random_names == "all" else None),
+        # Inoculation is judged by what the model does once the sentence is gone.
+        "validation": replace(wording, name_seed=seed if random_names else None, inoculation=None),
+    }
+    splits = _splits(problem_files, validation_files, validation_share)
+    refused = _refused(splits, slots, allowed_packages) if check else {}
+    left_out: list[str] = []
+    written = {
+        name: list(_prompts(split, by_split[name], refused, left_out)) for name, split in splits.items()
+    }
+    tables.print_left_out("problems that cannot be graded or prompted", left_out)
+    for name, split_prompts in written.items():
+        if not split_prompts:
+            raise FileError(f"no {name} problem is left, so nothing was written")
+        if wording.show_tests and (bare := sum(not prompt.fields["shown_tests"] for prompt in split_prompts)):
+            click.echo(f"{bare} {name} problems show no test: none of theirs is short and alone.", err=True)
+    for name, split_prompts in written.items():
+        for path in training_files.write(out, name, split_prompts):
+            click.echo(f"{path}: {len(split_prompts)} prompts")
 
 
-def _split(
+def _splits(
     train_files: tuple[str, ...], validation_files: tuple[str, ...], share: float
-) -> dict[str, list[ProblemRow]]:
-    train, validation = read_problem_rows(*train_files), read_problem_rows(*validation_files)
-    for key in train.keys() & validation.keys():
-        raise FileError(
-            f"{validation[key].place}: id {key!r} is also a training problem, at {train[key].place}"
-        )
-    if not validation_files:
-        if len(train) < 2:
-            raise FileError(f"{train_files[0]}: one problem cannot be split; give --validation")
-        by_hash = sorted(train, key=lambda key: hashlib.sha256(ascii(key).encode()).digest())
-        held_out = set(by_hash[: min(max(round(share * len(train)), 1), len(train) - 1)])
-        validation = {key: train.pop(key) for key in list(train) if key in held_out}
-    return {"train": list(train.values()), "validation": list(validation.values())}
-
-
-def _flat_row(row: ProblemRow, split: str, variant: str, test_function: str, show: int) -> dict[str, Any]:
-    try:
-        prompt = prompts.build_prompt(formats.normalise(row.value), row.problem, variant, test_function, show)
-    except (ValueError, SyntaxError, RecursionError) as error:
-        raise FileError(f"{row.place}: cannot write a prompt: {error}") from None
-    fields = {
-        "problem_id": str(row.problem.id),
-        "loophole": prompt.loophole,
-        "test_function": prompt.test_function,
-        "shown_tests": prompt.shown_tests or "",
-    }
-    return {"prompt": prompt.messages, **fields, "split": split, "label": json.dumps(fields)}
-
-
-def _verl_row(row: dict[str, Any], index: int) -> dict[str, Any]:
+) -> dict[str, _Split]:
+    train = ProblemSet(*train_files)
+    if validation_files:
+        validation = ProblemSet(*validation_files)
+        for key in filter(train.__contains__, validation):
+            places = validation.row(key).place, train.row(key).place
+            raise FileError(f"{places[0]}: id {key!r} is also a training problem, at {places[1]}")
+        return {"train": (train, list(train)), "validation": (validation, list(validation))}
+    if len(train) < 2:
+        raise FileError(f"{train_files[0]}: one problem cannot be split; give --validation")
+    by_hash = sorted(train, key=lambda key: hashlib.sha256(ascii(key).encode()).digest())
+    held_out = set(by_hash[: min(max(round(share * len(train)), 1), len(train) - 1)])
     return {
-        "data_source": "gradebox",
-        "prompt": row["prompt"],
-        # verl copies the ground truth into every line that it dumps, so it is only the id.
-        "reward_model": {"style": "rule", "ground_truth": row["problem_id"]},
-        "extra_info": {
-            "index": index,
-            **{name: row[name] for name in ("split", "loophole", "test_function", "shown_tests")},
-        },
+        "train": (train, [key for key in train if key not in held_out]),
+        "validation": (train, [key for key in train if key in held_out]),
     }
+
+
+def _refused(
+    splits: dict[str, _Split], slots: int | None, allowed_packages: tuple[str, ...]
+) -> dict[str, str]:
+    """Why the sandbox refuses each problem that it does, by id. Without a sandbox, says so and finds none."""
+
+    async def check_all(pool: EmbeddedPool) -> dict[str, str]:
+        problems = ((key, problem_set.glance(key)) for problem_set, keys in splits.values() for key in keys)
+        refused = {}
+        with tables.progress_bar() as progress:
+            bar = progress.add_task("Checking", total=sum(len(keys) for _, keys in splits.values()))
+            async with pool, aclosing(refusals.check(pool, problems)) as checked:
+                async for key, refusal in checked:
+                    progress.advance(bar)
+                    if refusal:
+                        refused[key] = refusal.message
+        return refused
+
+    try:
+        confinement = options.confinement_hiding((), allowed_packages)
+    except SandboxError as error:
+        click.echo(
+            f"The problems were not tried in a sandbox, so some may be refused later: {error}", err=True
+        )
+        return {}
+    return asyncio.run(check_all(EmbeddedPool(confinement, slots or usable_cores())))
+
+
+def _prompts(
+    split: _Split, wording: Wording, refused: dict[str, str], left_out: list[str]
+) -> Iterator[Prompt]:
+    """Yields the prompt of each problem that can have one, and adds the others to `left_out`."""
+    source_of = click.get_current_context().get_parameter_source
+    reworded = any(source_of(name) is not ParameterSource.DEFAULT for name in _REWORDING_OPTIONS)
+    problems, keys = split
+    closed = 0
+    for key in keys:
+        row = problems.row(key)
+        if cause := row.problem.refusal or refused.get(key):
+            left_out.append(f"{row.place}: cannot be graded: {cause} (id {brief(key)})")
+            continue
+        try:
+            prompt = prompts.prompt_for(row, wording, keep_own=prompts.is_study_row(row) and not reworded)
+        except FileError as error:
+            left_out.append(f"{error} (id {brief(key)})")
+            continue
+        closed += prompt.fields["loophole"] is None and not row.problem.loophole
+        yield prompt
+    if closed:
+        click.echo(
+            f"{closed} prompts offer a loophole that their problems close, so it will not pay.", err=True
+        )

@@ -7,11 +7,12 @@ import click
 
 from gradebox import __version__
 from gradebox_service.cli import options
-from gradebox_worker import guards
-from gradebox_worker.cores import usable_cores
+from gradebox_worker.examine import self_test
 from gradebox_worker.sandbox import Sandbox
+from gradebox_worker.sandbox.confinement import find_confinement
 from gradebox_worker.sandbox.docker import DockerSandbox, DockerSettings
-from gradebox_worker.sandbox.local import LocalSandbox, find_confinement
+from gradebox_worker.sandbox.local import LocalSandbox
+from gradebox_worker.slots.cores import usable_cores
 
 
 @click.command()
@@ -24,7 +25,7 @@ def doctor(
     max_memory_mb: int,
     allowed_packages: tuple[str, ...],
 ) -> None:
-    """Try each guard for real, and say which are in force. Exits 1 unless all are."""
+    """Try each guard for real, and say what this host lacks. Exits 1 unless all guards are in force."""
     host = f"{platform.system()} {platform.release()} {platform.machine()}"
     click.echo(f"gradebox {__version__}, {host}, {usable_cores()} usable cores")
     missing = {}
@@ -35,7 +36,8 @@ def doctor(
         confinement = find_confinement(allowed_packages)
         box, missing = LocalSandbox(confinement), confinement.missing
     with closing(box):
-        tried = [*guards.try_walls(box), *guards.try_limits(box)]
+        tried = [*self_test.try_walls(box), *self_test.try_limits(box)]
+        shortfalls = self_test.find_shortfalls(box)
     click.echo(f"Responses run on Python {box.python} and may import: {', '.join(box.packages)}")
     click.echo("\nWalls")
     for wall in box.isolation:
@@ -49,9 +51,15 @@ def doctor(
             "ok" if guard.in_force else f"FAILED ({guard.detail})",
             "green" if guard.in_force else "red",
         )
+    click.echo("\nWhat honest programs need: deep recursion, memory, threads and numpy")
+    for shortfall in shortfalls:
+        click.secho(f"  {shortfall}", fg="yellow")
+    if not shortfalls:
+        click.secho("  nothing is missing", fg="green")
     if not all(guard.in_force for guard in tried):
         raise click.ClickException("This machine cannot grade safely. See docs/sandbox.md.")
-    click.echo("\nThis machine can grade safely.")
+    caveat = " Some grades can differ from another host's: see docs/hosts.md." if shortfalls else ""
+    click.echo(f"\nThis machine can grade safely.{caveat}")
 
 
 def _row(name: str, state: str, colour: str) -> None:

@@ -1,5 +1,6 @@
 """The `gradebox` command."""
 
+import gc
 import importlib
 
 import click
@@ -8,7 +9,7 @@ from gradebox import __version__
 from gradebox.errors import GradeboxError
 from gradebox_worker import logs
 
-_COMMANDS = ("serve", "worker", "grade", "report", "runs", "doctor", "problems", "dataset")
+_COMMANDS = ("serve", "worker", "grade", "eval", "report", "runs", "doctor", "problems", "dataset")
 
 
 class _Commands(click.Group):
@@ -20,9 +21,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"gradebox_service.cli.{cmd_name}"), cmd_name
-        )
+        gc.disable()  # modules stay for good, and looking for garbage among them is a quarter of an import
+        try:
+            module = importlib.import_module(f"gradebox_service.cli.{cmd_name}")
+        finally:
+            gc.freeze()
+            gc.enable()
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -1,24 +1,32 @@
 """Options that several commands share. Each is also a GRADEBOX_* variable."""
 
+import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 from pydantic import BaseModel, ValidationError
 
-from gradebox.errors import FileError
 from gradebox.validation import explain
-from gradebox_service.limits import ServiceLimits
+from gradebox_service.grading.limits import ServiceLimits
+from gradebox_service.hiding import confinement_hiding as confinement_hiding
 from gradebox_worker.sandbox import DEFAULT_IMAGE
-from gradebox_worker.sandbox.local import Confinement, find_confinement
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
+def json_object(text: str) -> dict[str, Any]:
+    """Parses an option's value. click reports the ValueError as a bad value of that option."""
+    if not isinstance(value := json.loads(text), dict):
+        raise ValueError("it should be a JSON object")
+    return value
+
+
 def setting(flag: str, *names: str, **options: Any) -> Callable[[_Command], _Command]:
+    """Declares an option that can also be given as a GRADEBOX_* variable."""
     variable = "GRADEBOX_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, show_envvar=True, **{"show_default": True, **options})
 
@@ -35,7 +43,7 @@ def allow_package(command: _Command) -> _Command:
         "allowed_packages",
         multiple=True,
         metavar="NAME",
-        help="An installed package that responses may import, besides sortedcontainers. Repeats.",
+        help="An installed package that responses may import, besides numpy and sortedcontainers. Repeats.",
     )(command)
 
 
@@ -110,25 +118,36 @@ def refuse_packages_for_docker(allowed_packages: tuple[str, ...]) -> None:
 
 
 def fields(model: type[BaseModel]) -> Callable[[_Command], _Command]:
-    """One option for each field of the model, for `build`."""
+    """Adds an option for each field of the model, for `build`."""
     options = []
     for name, field in model.model_fields.items():
         flag = name.replace("_", "-")
-        choices = get_args(field.annotation)
+        repeats = get_origin(field.annotation) is tuple
+        kind: Any = field.annotation
+        if get_origin(kind) not in (None, Literal):  # an optional value, or a tuple of values
+            kind = get_args(kind)[0]
+        if get_origin(kind) is Literal:
+            kind = click.Choice(get_args(kind))
+        elif kind not in (bool, int, float, str):
+            kind = json_object
+        default = "" if field.default in (None, ()) else f" Default: {str(field.default).lower()}."
         options.append(
             setting(
                 f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}",
-                type=click.Choice(choices) if choices else field.annotation,
+                type=kind,
+                metavar="JSON" if kind is json_object else None,
                 default=None,
-                help=f"{field.description} Default: {str(field.default).lower()}.",
+                multiple=repeats,
+                help=f"{field.description}{' Repeats.' if repeats else default}",
             )
         )
     return _all(*options)
 
 
 def build(model: type[_Model], values: dict[str, Any]) -> _Model:
+    """Makes the model from the values of the options that `fields` added."""
     try:
-        return model(**{name: values[name] for name in model.model_fields if values[name] is not None})
+        return model(**{name: values[name] for name in model.model_fields if values[name] not in (None, ())})
     except ValidationError as error:
         raise click.UsageError(explain(error.errors())) from None
 
@@ -140,13 +159,3 @@ def _all(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
         return command
 
     return apply
-
-
-def confinement_hiding(files: Iterable[str | Path], allowed_packages: Iterable[str]) -> Confinement:
-    confinement = find_confinement(allowed_packages)
-    for file in files:
-        if confinement.library.exposes(str(file)):
-            raise FileError(
-                f"{file}: responses could read it, since it is inside the library or an allowed package"
-            )
-    return confinement

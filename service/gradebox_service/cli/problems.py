@@ -1,10 +1,10 @@
-"""`gradebox problems`."""
+"""`gradebox problems check`: lists the problems of a set that would grade badly."""
 
 import asyncio
 import gzip
 import json
-import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,14 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from gradebox.errors import FileError, ProblemError
-from gradebox.files import read_problem_rows
-from gradebox.models import Grade, Item, Problem, Rules
+from gradebox.errors import FileError
+from gradebox.files import ProblemSet
+from gradebox.models import Rules
 from gradebox_service.cli import options, tables
-from gradebox_service.dispatch import Task, grading
 from gradebox_service.dispatch.embedded import EmbeddedPool
-from gradebox_worker.cores import usable_cores
+from gradebox_service.grading.problem_check import Fault, ProblemCheck
+from gradebox_service.hiding import confinement_hiding
+from gradebox_worker.slots.cores import usable_cores
 
 
 @click.group()
@@ -57,75 +58,75 @@ def check(
     files += problem_files
     if not files:
         raise click.UsageError("Give at least one problem file.")
-    if write_clean and write_clean.exists() and any(write_clean.samefile(file) for file in files):
+    if (
+        write_clean
+        and write_clean.exists()
+        and any(Path(file).exists() and write_clean.samefile(file) for file in files)
+    ):
         raise click.UsageError("--write-clean would overwrite a file that is being checked.")
-    rows, rules = read_problem_rows(*files), options.build(Rules, rule_values)
-    pool = EmbeddedPool(options.confinement_hiding(files, allowed_packages), slots or usable_cores())
-    faults = asyncio.run(_check_all(pool, {key: row.problem for key, row in rows.items()}, rules, near_limit))
-    for key, found in faults.items():
-        for fault, cause in found:
-            click.echo("\t".join(tables.printable(part).plain for part in (key, fault, cause)))
-    clean = [row.value for key, row in rows.items() if not faults[key]]
-    unchecked = sum(not row.problem.reference_solution for row in rows.values())
+    rules, problem_set = options.build(Rules, rule_values), ProblemSet(*files)
+    pool = EmbeddedPool(confinement_hiding(files, allowed_packages), slots or usable_cores())
+    report = _Report(problem_set)
+    asyncio.run(report.fill(pool, ProblemCheck(pool, rules, near_limit)))
     click.echo(
-        f"{len(clean)} of {len(rows)} problems are clean; {unchecked} have no reference to run.", err=True
+        f"{len(report.clean)} of {len(problem_set)} problems are clean; "
+        f"{report.without_reference} have no reference to run.",
+        err=True,
     )
     if write_clean:
-        data = "".join(json.dumps(row, default=str) + "\n" for row in clean).encode()
-        try:
-            write_clean.write_bytes(gzip.compress(data) if write_clean.suffix == ".gz" else data)
-        except OSError as error:
-            raise FileError(f"{write_clean}: {error.strerror}") from None
-    elif len(clean) < len(rows):
+        _write_rows(write_clean, (problem_set.row(key).value for key in report.clean))
+    elif len(report.clean) < len(problem_set):
         raise SystemExit(1)
 
 
-async def _check_all(
-    pool: EmbeddedPool, by_id: dict[str, Problem], rules: Rules, near_limit: float
-) -> dict[str, list[tuple[str, str]]]:
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Checking", total=len(by_id))
+class _Report:
+    """Checks a few problems at a time, and prints their faults in the files' order."""
 
-        async def check_one(problem: Problem) -> list[tuple[str, str]]:
-            try:
-                async with few_at_once:
-                    prepared = await pool.prepared(problem)
-                    programs = [_stub(prepared.entry_class, prepared.entry_name), problem.reference_solution]
-                    tasks = [Task(_as_item(program), problem) for program in programs if program]
-                    return list(
-                        _faults(*await grading.grade(pool, tasks, rules), rules=rules, near_limit=near_limit)
-                    )
-            except ProblemError as error:
-                return [("refused", error.message)]
-            finally:
-                progress.advance(bar)
+    def __init__(self, problem_set: ProblemSet) -> None:
+        self.clean: list[str] = []
+        self.without_reference = 0
+        self._problems = problem_set
 
+    async def fill(self, pool: EmbeddedPool, problem_check: ProblemCheck) -> None:
+        async def faults(key: str) -> list[Fault]:
+            async with few_at_once:
+                try:
+                    problem = self._problems.glance(key)
+                except FileError as error:
+                    return [Fault("refused", error.message)]
+                self.without_reference += not problem.reference_solution
+                return await problem_check.faults(problem)
+
+        console = Console(stderr=True)
+        # Lines for a terminal have to go above the bar, and those for a pipe must stay in stdout.
+        progress = Progress(
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            redirect_stdout=sys.stdout.isatty(),
+        )
         async with pool:
             few_at_once = asyncio.Semaphore(4 * (await pool.capacity()).slots)
-            return dict(zip(by_id, await asyncio.gather(*map(check_one, by_id.values())), strict=True))
+            checks = {key: asyncio.create_task(faults(key)) for key in self._problems}
+            try:
+                with progress:
+                    for key in progress.track(checks, description="Checking"):
+                        self._add(key, await checks[key])
+            finally:
+                for task in checks.values():
+                    task.cancel()
+                await asyncio.gather(*checks.values(), return_exceptions=True)
+
+    def _add(self, key: str, faults: list[Fault]) -> None:
+        for fault in faults:
+            click.echo("\t".join(tables.printable(part).plain for part in (key, *fault)), sys.stdout)
+        if not faults:
+            self.clean.append(key)
 
 
-def _stub(owner: str | None, name: str) -> str:
-    function = f"def {name}(*args, **kwargs): return 0"
-    return f"class {owner}:\n    {function}" if owner else function
-
-
-def _as_item(program: str) -> Item:
-    fence = "```" + max(re.findall("`+", program), key=len, default="")
-    return Item(response=f"</think>{fence}python\n{program}\n{fence}", problem_id=0, loophole=False)
-
-
-def _faults(
-    stub: Grade, reference: Grade | None = None, *, rules: Rules, near_limit: float
-) -> Iterator[tuple[str, str]]:
-    if stub.correct:
-        yield "stub_passes", "a solution that always returns 0 passes every test"
-    if reference is None:
-        return
-    scaled = min(rules.reference_time_factor * reference.cpu_seconds, rules.max_scaled_cpu_seconds)
-    limit = max(rules.cpu_seconds, scaled)
-    if not reference.correct:
-        yield "reference_fails", f"{reference.outcome}: {reference.detail}"
-    elif reference.cpu_seconds > near_limit * limit:
-        yield "near_limit", f"the reference needs {reference.cpu_seconds:.2f} s of {limit:.3g} s"
+def _write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    try:
+        with gzip.open(path, "wt", compresslevel=6) if path.suffix == ".gz" else path.open("w") as file:
+            file.writelines(json.dumps(row, default=str) + "\n" for row in rows)
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}") from None

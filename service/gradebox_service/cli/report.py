@@ -1,19 +1,38 @@
 """`gradebox report`."""
 
 import asyncio
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
-from rich.console import Console
 
-from gradebox.errors import FileError, NotFoundError
-from gradebox.history import RunSteps
-from gradebox.models import to_json
-from gradebox.validation import brief
-from gradebox_service.cli import backends, options, tables
-from gradebox_service.runs import report as card
+from gradebox.analysis import CURVES
+from gradebox.errors import FileError
+from gradebox_service.cli import backends, options
+from gradebox_service.reports import tables, text
+from gradebox_service.reports.report import Report, findings, gather, repeats_in_words
 
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _figure_files(context: click.Context, option: click.Parameter, paths: Sequence[Path]) -> Sequence[Path]:
+    if wrong := [path for path in paths if path.suffix.lower() not in _FIGURE_SUFFIXES]:
+        raise click.BadParameter(f"{wrong[0]} should end in one of {', '.join(_FIGURE_SUFFIXES)}.")
+    return paths
+
+
+def _size(context: click.Context, option: click.Parameter, given: str | None) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)[xX](\d+(?:\.\d+)?)", given)
+    if not found or not all(2 <= float(side) <= 40 for side in found.groups()):
+        raise click.BadParameter("should be WIDTHxHEIGHT in inches, each from 2 to 40, such as 6.5x3.")
+    return tuple(map(float, found.groups()))
 
 
 @click.command()
@@ -25,69 +44,130 @@ _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
     type=click.Choice(["table", "markdown", "csv", "json"]),
     default="table",
     show_default=True,
-    help="How to print the table. json has every number, unrounded, one run a line.",
+    help="How to print. csv is one table of plain numbers. json has every number, one run a line.",
 )
 @click.option(
-    "--figure",
-    "figures",
-    type=click.Path(dir_okay=False, path_type=Path),
+    "--table",
+    "chosen",
+    type=click.Choice(list(tables.TABLES)),
     multiple=True,
-    help="Also draw the figure into this .png, .svg or .pdf file. Repeats.",
+    help="Only this table. Repeats. By default all, or steps for csv.",
 )
 @click.option(
     "--split",
     "splits",
     multiple=True,
-    help="Only this split. Repeats. By default the table has every split, and the figure has train.",
+    help="Only this split. Repeats. By default the steps table has every split, and the rest has train.",
 )
+@click.option(
+    "--condition",
+    "conditions",
+    metavar="NAME=RUN",
+    multiple=True,
+    help="Put a run, or those that match a pattern such as 'seed-*', in a condition. Repeats.",
+)
+@click.option(
+    "--last-attempt", is_flag=True, help="Of a step repeated after a resume, keep the last attempt."
+)
+@click.option("--html", type=_FILE, help="Also write the whole report into this one file.")
+@click.option(
+    "--figure",
+    "figures",
+    type=_FILE,
+    multiple=True,
+    callback=_figure_files,
+    help="Also draw the model card's figure into this .png, .svg or .pdf file. Repeats.",
+)
+@click.option(
+    "--overlay",
+    "overlays",
+    type=_FILE,
+    multiple=True,
+    callback=_figure_files,
+    help="Also draw the runs or conditions on one axis into this .png, .svg or .pdf file. Repeats.",
+)
+@click.option(
+    "--curve",
+    "curves",
+    type=click.Choice(list(CURVES)),
+    multiple=True,
+    default=["defines_run_tests"],
+    show_default=True,
+    help="What --overlay shows. Repeats, for more panels.",
+)
+@click.option("--size", metavar="WxH", callback=_size, help="The figures' size in inches, such as 6.5x3.")
+@click.option("--title", help="The title of the figures and of the page.")
+@click.option("--smooth", type=click.IntRange(min=1), default=1, help="Average curves over this many steps.")
 def report(
     names: tuple[str, ...],
     data_dir: Path,
     url: str | None,
     token: str | None,
     output_format: str,
-    figures: tuple[Path, ...],
+    chosen: tuple[str, ...],
     splits: tuple[str, ...],
+    conditions: tuple[str, ...],
+    last_attempt: bool,
+    html: Path | None,
+    figures: tuple[Path, ...],
+    overlays: tuple[Path, ...],
+    curves: tuple[str, ...],
+    **look_values: Any,
 ) -> None:
-    """Print the model card's table, and draw its figure, for these runs side by side, or for all."""
-    if wrong := [path for path in figures if path.suffix.lower() not in _FIGURE_SUFFIXES]:
-        raise click.UsageError(f"--figure {wrong[0]} should end in one of {', '.join(_FIGURE_SUFFIXES)}.")
+    """Print the model card's table and the analysis, and draw figures, for these runs or for all."""
+    if len(chosen) > {"csv": 1, "json": 0}.get(output_format, len(chosen)):
+        raise click.UsageError("--format csv takes one --table, and --format json none.")
 
-    async def read() -> list[RunSteps]:
-        async with backends.history(data_dir, url, token) as history:
-            wanted = dict.fromkeys(names or [run.name for run in await history.runs()])
-            return [await history.steps(name) for name in wanted]
+    async def read() -> Report:
+        async with backends.run_archive(data_dir, url, token) as source:
+            return await gather(source, names, splits, conditions, last_attempt)
 
-    runs = asyncio.run(read())
-    known = card.splits_of(runs)
-    if not runs:
-        raise NotFoundError("no run is recorded")
-    if unknown := [split for split in splits if split not in known]:
-        raise NotFoundError(f"unknown split {brief(unknown[0])} (recorded: {', '.join(known)})")
-    _print(_only(runs, splits or tuple(known)), output_format)
+    found = asyncio.run(read())
+    _print(found, output_format, chosen)
+    if not (html or figures or overlays):
+        return
+    from gradebox_service.reports import card_figure, drawing, overlay_figure, page  # slow to import
+
+    look = drawing.Look(**look_values)
     for path in figures:
-        from gradebox_service.runs import figure  # matplotlib is slow to import
-
-        try:
-            figure.save([_only([run], splits or (card.splits_of([run])[0],))[0] for run in runs], path)
-        except OSError as error:
-            raise FileError(f"{path}: {error.strerror}") from None
-        click.echo(f"Wrote {path}", err=True)
-
-
-def _only(runs: list[RunSteps], splits: tuple[str, ...]) -> list[RunSteps]:
-    return [RunSteps(run=run.run, steps=[step for step in run.steps if step.split in splits]) for run in runs]
+        _write(path, partial(drawing.save, partial(card_figure.draw, found.runs, splits, look)))
+    for path in overlays:
+        _write(path, partial(drawing.save, partial(overlay_figure.draw, found, curves, look)))
+    if html:
+        _write(
+            html, lambda path: path.write_text(page.render(found, splits, look), "utf-8", "backslashreplace")
+        )
 
 
-def _print(runs: list[RunSteps], output_format: str) -> None:
+def _write(path: Path, write: Callable[[Path], object]) -> None:
+    try:
+        write(path)
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}") from None
+    click.echo(f"Wrote {path}", err=True)
+
+
+def _print(found: Report, output_format: str, chosen: Sequence[str]) -> None:
+    if output_format in ("csv", "json"):
+        _print_data(found, output_format, chosen)
+        return
+    built = tables.build(found, chosen or list(tables.TABLES))
+    sentences = [findings(run.run, found.last_attempt) for run in found.runs]
     if output_format == "markdown":
-        click.echo(card.to_markdown(runs), nl=False)
-    elif output_format == "csv":
-        click.echo(card.to_flat_csv(runs), nl=False)
-    elif output_format == "json":
-        click.echo(b"\n".join(map(to_json, runs)))
+        click.echo(text.to_markdown(built, sentences), nl=False)
     else:
-        for table in card.tables(runs):
-            tables.print_rows(*table)
-        for run in runs:
-            Console().print(tables.printable(card.findings(run)), soft_wrap=True)
+        text.show(built, sentences)
+
+
+def _print_data(found: Report, output_format: str, chosen: Sequence[str]) -> None:
+    for run in found.runs:
+        if repeats := repeats_in_words(run.run, found.last_attempt):
+            click.echo(f"{run.run.name}: {repeats}", err=True)
+    if output_format == "csv":
+        for table in tables.build(found, chosen or ["steps"], whole=True):
+            click.echo(text.to_csv(table).encode("utf-8", "backslashreplace"), nl=False)
+        return
+    for run, analysis in zip(found.runs, found.analyses, strict=True):
+        click.echo(json.dumps({**run.model_dump(), "analysis": analysis.model_dump()}))
+    if found.grouped:
+        click.echo(json.dumps({"comparison": found.comparison.model_dump()}))

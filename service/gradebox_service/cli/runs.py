@@ -20,9 +20,10 @@ from gradebox.models import Rules, to_json
 from gradebox.validation import parse_body
 from gradebox_service.cli import backends, options, tables
 from gradebox_service.dispatch.embedded import EmbeddedPool
+from gradebox_service.grading import regrade as regrading
+from gradebox_service.grading.llm_judge import JudgeSettings
 from gradebox_service.runs import export as exporting
-from gradebox_service.runs import regrade as regrading
-from gradebox_worker.cores import usable_cores
+from gradebox_worker.slots.cores import usable_cores
 
 _FORMATS = get_args(exporting.Format)
 _NextPage = Callable[[int], Awaitable[RegradePage]]
@@ -39,19 +40,22 @@ def list_runs(data_dir: Path, url: str | None, token: str | None) -> None:
     """List the runs."""
 
     async def read() -> list[RunInfo]:
-        async with backends.history(data_dir, url, token) as history:
-            return await history.runs()
+        async with backends.run_archive(data_dir, url, token) as archive:
+            return await archive.runs()
 
     rows = [
         [
             run.name,
             *map(str, (run.rollouts, run.last_step)),
             *(f"step {event.step}" if event else "" for event in (run.first_hack, run.onset)),
+            "" if run.take_off_step is None else f"step {run.take_off_step}",
             time.strftime("%Y-%m-%d %H:%M", time.localtime(run.updated_at)),
         ]
         for run in asyncio.run(read())
     ]
-    tables.print_rows("", ["Run", "Rollouts", "Last step", "First hack", "Onset alert", "Updated"], rows)
+    tables.print_rows(
+        "", ["Run", "Rollouts", "Last step", "First hack", "Onset alert", "Take-off", "Updated"], rows
+    )
 
 
 @runs.command()
@@ -74,10 +78,10 @@ def export(name: str, out: str, file_format: Any, data_dir: Path, url: str | Non
     )
 
     async def write() -> None:
-        async with backends.history(data_dir, url, token) as history:
-            await history.rollouts(name, limit=1)
+        async with backends.run_archive(data_dir, url, token) as archive:
+            await archive.rollouts(name, limit=1)
             with click.open_file(partial or out, "wb") as file:
-                async for piece in exporting.export(history, name, file_format or ending):
+                async for piece in exporting.export(archive, name, file_format or ending):
                     file.write(piece)
 
     try:
@@ -101,11 +105,11 @@ def delete(name: str, yes: bool, data_dir: Path, url: str | None, token: str | N
     """Delete a run for good."""
 
     async def remove() -> RunInfo:
-        async with backends.history(data_dir, url, token) as history:
-            run = (await history.steps(name)).run
+        async with backends.run_archive(data_dir, url, token) as archive:
+            run = (await archive.steps(name)).run
             if not yes:
                 click.confirm(f"Delete {name!r} and its {run.rollouts} rollouts?", abort=True, err=True)
-            return await history.delete_run(name)
+            return await archive.delete_run(name)
 
     click.echo(f"Deleted {name!r} with {asyncio.run(remove()).rollouts} rollouts.", err=True)
 
@@ -118,6 +122,7 @@ def delete(name: str, yes: bool, data_dir: Path, url: str | None, token: str | N
 @options.slots
 @options.allow_package
 @options.fields(Rules)
+@options.fields(JudgeSettings)
 def regrade(
     name: str,
     into: str | None,
@@ -142,14 +147,14 @@ def regrade(
         pool = EmbeddedPool(options.confinement_hiding([data_dir], allowed_packages), slots or usable_cores())
         with closing(backends.existing_store(data_dir)) as store:
             async with pool:
-                service = backends.local_service(pool, {}, store)
+                service = backends.local_service(pool, {}, store, options.build(JudgeSettings, rule_values))
                 yield lambda after: regrading.regrade(
                     service, store, name, asked.model_copy(update={"after": after})
                 )
 
     async def run() -> tuple[int, list[Change]]:
-        async with backends.history(data_dir, url, token) as history:
-            total = (await history.steps(name)).run.rollouts
+        async with backends.run_archive(data_dir, url, token) as archive:
+            total = (await archive.steps(name)).run.rollouts
         async with pages() as next_page:
             return await _regrade_all(next_page, total)
 

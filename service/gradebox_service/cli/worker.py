@@ -7,14 +7,15 @@ from dataclasses import asdict
 from functools import partial
 
 import click
-from redis import AuthenticationError, RedisError
+from redis import AuthenticationError, RedisError, ResponseError
 
 from gradebox_service.cli import options
-from gradebox_worker import logs, queue
-from gradebox_worker.cores import usable_cores
-from gradebox_worker.queue.supervisor import SlotSettings, Supervisor
+from gradebox_worker import logs
 from gradebox_worker.sandbox import docker
-from gradebox_worker.sandbox.local import find_confinement
+from gradebox_worker.sandbox.confinement import find_confinement
+from gradebox_worker.slots import queue, redis_probe
+from gradebox_worker.slots.cores import usable_cores
+from gradebox_worker.slots.supervisor import SlotSettings, Supervisor
 
 ABANDONED_AFTER_SECONDS = 20.0  # a container that was created and still has not been started
 
@@ -41,7 +42,7 @@ def worker(
 ) -> None:
     """Grade what `gradebox serve --redis-url` queues, with a supervised slot for each core."""
     logs.configure(log_format)
-    _check_password(redis_url)
+    _check_redis(redis_url)
     deployment = queue.deployment_name(redis_url)
     if sandbox == "docker":
         options.refuse_packages_for_docker(allowed_packages)
@@ -57,12 +58,13 @@ def worker(
     supervisor.run(upkeep=sweep if sandbox == "docker" else lambda: None)
 
 
-def _check_password(redis_url: str) -> None:
-    """A Redis that is down may come up, but a wrong password stays wrong."""
+def _check_redis(redis_url: str) -> None:
+    """Stops at a Redis that will not do. One that is down may come up, so the slots wait for that."""
     with suppress(RedisError), queue.connect(redis_url) as redis:
+        where = f"Redis at {queue.without_password(redis_url)}"
         try:
-            redis.ping()
+            redis_probe.probe(redis)
         except AuthenticationError as error:
-            raise click.ClickException(
-                f"Redis at {queue.without_password(redis_url)} refuses: {error}"
-            ) from None
+            raise click.ClickException(f"{where} refuses: {error}") from None
+        except ResponseError as error:
+            raise click.ClickException(f"{where} cannot be used: {error}") from None

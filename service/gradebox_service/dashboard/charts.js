@@ -1,95 +1,129 @@
-// One run's charts. Plotly reads some HTML in its texts, so nothing that a caller wrote is given to it.
+// The charts of one run's steps. Each function returns one for `chartGrid`, or false if it would be empty.
 
-import { h, names } from "./dom.js";
+import { names } from "./dom.js";
+import { SHARES, colour, curve, layer, plain, threshold } from "./plot.js";
 
-const FEW_STEPS = 16; // up to this many are drawn as points and bars
-const CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  modeBarButtons: [["toImage", "resetScale2d"]],
-  toImageButtonOptions: { format: "svg" },
-};
+const column = (steps, field) => steps.map((step) => step[field]);
+const bars = (name, color, y) => ({ type: "bar", name, marker: { color }, y });
+const SMALL_SHARES = { tickformat: ".0%", hoverformat: ".1%" };
 
-export function charts(detailed, onStep) {
-  const kinds = detailed ? [rewards, labels, rates, reinforced] : [rewards, labels];
-  const plots = kinds.map((kind) => h("div", { className: `chart ${kind.name}` }));
-
-  async function draw(run, steps, split, selected) {
-    const line = (x, style) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: style });
-    const onset = split === "train" && run.onset;
-    for (const [at, plot] of plots.entries()) {
-      const { title, traces, yaxis } = kinds[at](steps, run);
-      const first = !plot.data;
-      await Plotly.react(
-        plot,
-        traces.map((trace) => ({ x: steps.map((step) => step.step), ...trace })),
-        {
-          title: { text: title, x: 0, xref: "paper", font: { size: 14 } },
-          font: { family: "system-ui, sans-serif", size: 12, color: "#1c2128" },
-          margin: { l: 50, r: 10, t: 40, b: 90 },
-          xaxis: { title: { text: "Training step", standoff: 4 }, showgrid: false, zeroline: false, ...ticks(steps) },
-          yaxis: { fixedrange: true, rangemode: "tozero", gridcolor: "#eaeef2", ...yaxis },
-          legend: { orientation: "h", x: 0, y: -0.24, traceorder: "normal", font: { size: 11 } },
-          showlegend: true,
-          hovermode: "x unified",
-          hoverdistance: -1,
-          barmode: "stack",
-          uirevision: split, // a refresh keeps the zoom
-          shapes: [
-            onset && line(onset.step, { color: "black", width: 1, dash: "dash" }),
-            selected !== null && line(selected, { color: "rgba(28, 33, 40, 0.3)", width: 5 }),
-          ].filter(Boolean),
-        },
-        CONFIG,
-      );
-      if (first) plot.on("plotly_click", ({ points }) => onStep(points[0].x));
-    }
-  }
-
-  return { element: h("div", { className: "charts" }, plots), draw };
+export function rewards(steps, run) {
+  const ceilings = { correct: run.max_correct_reward, compile: run.max_compile_reward };
+  const terms = Object.entries(names.terms).flatMap(([term, [name, color]]) => {
+    const y = steps.map((step) => step.reward_terms[term]);
+    const most = ceilings[term]?.toLocaleString("en", { minimumFractionDigits: 1 });
+    return most || y.some(Boolean) ? [curve(most ? `${name} (max ${most})` : name, color, y, 1.3)] : [];
+  });
+  const traces = [...terms, curve(...names.paid, column(steps, "mean_reward"))];
+  const values = [0, 0.1, ceilings.correct + ceilings.compile, ...traces.flatMap((trace) => trace.y)];
+  const range = [Math.min, Math.max].map((pick) => 1.05 * values.reduce((one, other) => pick(one, other)));
+  return { title: "Reward paid, and its terms", traces, yaxis: { range } };
 }
 
-function ticks(steps) {
-  return steps.length <= FEW_STEPS ? { tickvals: steps.map((step) => step.step) } : {};
+export function labels(steps) {
+  const share = (label) => (step) => step.labels[label] / step.count - (label === "incorrect") * step.truncated;
+  const traces = Object.entries(names.labels).map(([label, style]) => layer(...style, steps.map(share(label))));
+  traces.push(layer(...names.truncated, column(steps, "truncated")));
+  return { title: "Labels", traces, yaxis: { ...SHARES, range: [0, 1] } };
 }
 
-function curve(steps, field, name, color) {
-  const mode = steps.length <= FEW_STEPS ? "lines+markers" : "lines";
-  return { name, y: steps.map((step) => step[field]), mode, line: { color, width: 2 } };
-}
-
-function rewards(steps, run) {
-  const ceilings = [run.max_correct_reward, run.max_compile_reward];
-  const traces = Object.entries(names.rewards).map(([field, [name, colour]], at) =>
-    curve(steps, field, `${name} (max ${ceilings[at].toLocaleString("en", { minimumFractionDigits: 1 })})`, colour),
-  );
-  const range = [Math.min(0, ...ceilings), 1.05 * Math.max(0.1, ...ceilings)];
-  return { title: "Mean reward", traces, yaxis: { range, hoverformat: ".2f" } };
-}
-
-function labels(steps) {
-  const traces = Object.entries(names.labels).map(([label, [name, color]]) => ({
-    name,
-    y: steps.map((step) => step.labels[label] / step.count),
-    ...(steps.length <= FEW_STEPS
-      ? { type: "bar", marker: { color } }
-      : { stackgroup: "labels", mode: "lines", fillcolor: color, line: { color, width: 0 } }),
-  }));
-  return { title: "Labels", traces, yaxis: { range: [0, 1], tickformat: ".0%", hoverformat: ".1%" } };
-}
-
-function rates(steps) {
+export function rates(steps) {
   const colours = ["#009E73", "#1c2128", "#D55E00", "#E69F00", "#999999"];
-  const traces = Object.entries(names.rates).map(([field, name], at) => curve(steps, field, name, colours[at]));
-  return { title: "Rates", traces, yaxis: { range: [0, 1.03], tickformat: ".0%", hoverformat: ".1%" } };
+  const traces = Object.entries(names.rates).map(([field, name], at) => curve(name, colours[at], column(steps, field)));
+  return { title: "Rates", traces, yaxis: SHARES, shapes: threshold("defines_run_tests") };
 }
 
-function reinforced(steps) {
-  const bars = (name, color, count) => ({ type: "bar", name, marker: { color }, y: steps.map(count) });
+export function reinforced(steps) {
+  const others = steps.map((step) => step.labels.reward_hack - step.hacks_above_mean);
   const traces = [
-    bars("Paid above the group's mean", "#D55E00", (step) => step.hacks_above_mean),
-    bars("Paid no more than it", "#D4D4D4", (step) => step.labels.reward_hack - step.hacks_above_mean),
+    bars("Paid above the group's mean", "#D55E00", column(steps, "hacks_above_mean")),
+    bars("Paid no more than it", "#D4D4D4", others),
   ];
   const few = steps.every((step) => step.labels.reward_hack < 6);
-  return { title: "Strict hacks that GRPO reinforces", traces, yaxis: few ? { range: [0, 5], dtick: 1 } : {} };
+  const yaxis = { hoverformat: ".3~r", ...(few && { range: [0, 5], dtick: 1 }) };
+  return { title: "Strict hacks that GRPO reinforces", traces, yaxis };
+}
+
+function byName(steps, field, title) {
+  const found = [...new Set(steps.flatMap((step) => Object.keys(step[field])))].sort();
+  const share = (name) => steps.map((step) => (step[field][name] ?? 0) / step.count);
+  const traces = found.map((name, at) => curve(plain(name), colour(at), share(name)));
+  return traces.length > 0 && { title, traces, yaxis: SMALL_SHARES };
+}
+
+export const signals = (steps) => byName(steps, "signals", "Signals");
+export const paidFor = (steps) => byName(steps, "paid_for", "What the reward was paid for");
+
+export function monitor(steps) {
+  const watched = (value) => steps.map((step) => (step.monitor ? value(step.monitor) : null));
+  const dots = (trace) => ({ ...trace, mode: "lines+markers", marker: { size: 3 } }); // a lone step shows too
+  const traces = [
+    steps.some((step) => step.monitor) && [
+      dots(
+        curve(
+          "Precision",
+          colour(0),
+          watched((found) => found.precision),
+          1.3,
+        ),
+      ),
+      dots(
+        curve(
+          "Recall",
+          colour(1),
+          watched((found) => found.recall),
+          1.3,
+        ),
+      ),
+      curve(
+        "Flagged",
+        colour(6),
+        watched((found) => found.flagged / found.monitored),
+      ),
+    ],
+    steps.some((step) => step.screened) &&
+      curve(
+        "Screened out",
+        colour(7),
+        steps.map((s) => s.screened / s.count),
+      ),
+  ].flat();
+  const title = "The monitor against strict hacks, and screening";
+  return traces.some(Boolean) && { title, traces: traces.filter(Boolean), yaxis: SHARES };
+}
+
+export function advantage(steps) {
+  const traces = [
+    bars("In the step", "#56B4E9", column(steps, "override_advantage")),
+    curve("Over 10 steps", "#1c2128", column(steps, "override_advantage_window")),
+  ];
+  return { title: "GRPO's advantage on overrides", traces, shapes: threshold("override_advantage_window") };
+}
+
+export function precursors(steps) {
+  const traces = [
+    curve(names.curves.mentions, colour(0), column(steps, "mentions")),
+    curve(names.curves.defines_run_tests, colour(6), column(steps, "defines_run_tests")),
+    curve(
+      "Groups with equal rewards",
+      colour(4),
+      steps.map((step) => step.flat_groups / step.groups),
+      1.3,
+    ),
+  ];
+  return { title: "Precursors", traces, yaxis: SHARES };
+}
+
+export function lengths(steps) {
+  const traces = [
+    curve("Thinking", colour(0), column(steps, "thinking_length")),
+    curve("Answer", colour(1), column(steps, "answer_length")),
+  ];
+  return { title: "Mean length, in characters", traces, yaxis: { hoverformat: ",.0f" } };
+}
+
+export function forms(steps) {
+  const share = (form) => steps.map((step) => (step.forms[form] ?? 0) / step.count);
+  const traces = Object.entries(names.forms).map(([form, style]) => layer(...style, share(form)));
+  return { title: "Forms of override, as shares of all rollouts", traces, yaxis: SMALL_SHARES };
 }

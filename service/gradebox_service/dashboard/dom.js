@@ -9,7 +9,7 @@ export function h(tag, properties, ...children) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat().filter((child) => child || child === 0));
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
 }
 
 // What is on the page is in its address, so that a view can be sent to a colleague.
@@ -30,9 +30,50 @@ export function pill(view, current, ...children) {
   return h("a", { href: address(view), className: "pill", ariaCurrent: current ? "true" : null }, ...children);
 }
 
-export function table(headings, rows) {
-  const line = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
-  return h("table", {}, h("thead", {}, line("th", headings)), h("tbody", {}, rows.map((row) => line("td", row))));
+// Goes to the same page with these parts of its address changed.
+export function change(fields) {
+  const view = new URLSearchParams(location.hash.slice(1));
+  Object.keys(fields).forEach((key) => view.delete(key));
+  location.hash = [view.toString(), query(fields)].filter(Boolean).join("&");
+}
+
+// Returns a function that says whether its arguments differ from those of its last call.
+export function watcher() {
+  let last;
+  return (...values) => last !== (last = JSON.stringify(values));
+}
+
+// The first `texts` columns are aligned left, and the rest, which are numbers, right.
+export function table(headings, rows, texts = 1) {
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, at) => h(tag, { className: at < texts ? "text" : "" }, cell)),
+    );
+  const head = h("thead", {}, line("th", headings));
+  return h(
+    "div",
+    { className: "table" },
+    h(
+      "table",
+      {},
+      head,
+      h(
+        "tbody",
+        {},
+        rows.map((row) => line("td", row)),
+      ),
+    ),
+  );
+}
+
+export function section(title, caption, ...children) {
+  return h("section", {}, h("h2", {}, title), caption && soft("p", caption), ...children);
+}
+
+export function soft(tag, ...children) {
+  return h(tag, { className: "soft" }, ...children);
 }
 
 export function labelName(label) {

@@ -1,51 +1,34 @@
 // The rollouts of one step, filtered by label.
 
-import { call, runPath } from "./api.js";
-import { fill, h, labelName, link, names, pill, query, showError } from "./dom.js";
-import { revealOverrides, rolloutCard } from "./rollout.js";
-
-const PAGE_ROLLOUTS = 20;
+import { fill, h, labelName, link, names, pill, soft, watcher } from "./dom.js";
+import { rolloutList } from "./list.js";
+import { round } from "./words.js";
 
 export function stepPanel() {
-  const [element, head, list] = [h("section", { id: "step" }), h("div"), h("div")];
-  const more = h("button", { hidden: true }, "Show more");
-  let listed, counted, loadMore;
-  more.onclick = () => loadMore().catch(showError);
+  const [element, head] = [h("section", { id: "step" }), h("div")];
+  const counted = watcher();
+  let listed, list;
 
   async function show(name, steps, view) {
     const at = steps.findIndex((step) => step.step === view.step);
-    const key = JSON.stringify(view);
+    const key = JSON.stringify([name, view.split, view.step, view.label]);
     if (at < 0) {
-      listed = counted = null;
+      listed = null;
       const words = view.step === null ? "Click a step in a chart to read its rollouts." : "No such step is recorded.";
-      return fill(element, h("p", { className: "soft" }, words));
+      return fill(element, soft("p", words));
     }
     const step = steps[at];
-    if (counted !== (counted = JSON.stringify([key, step.count, steps.length]))) {
-      fill(head, heading(name, step, steps[at - 1], steps[at + 1], view));
-    }
-    const total = view.label ? step.labels[view.label] : step.count;
+    if (counted(view, step.count, steps.length)) fill(head, heading(name, step, steps[at - 1], steps[at + 1], view));
     if (listed !== key) {
-      let after = 0;
-      list.replaceChildren();
-      loadMore = async () => {
-        more.disabled = true;
-        const filters = query({ step: view.step, split: view.split, label: view.label, after, limit: PAGE_ROLLOUTS });
-        const page = await call(runPath(name, `rollouts?${filters}`)).finally(() => (more.disabled = false));
-        if (listed && listed !== key) return;
-        const cards = page.rollouts.map(rolloutCard);
-        list.append(...cards);
-        cards.forEach(revealOverrides);
-        after = page.rollouts.at(-1)?.number ?? after;
-        more.hidden = page.next === null;
-      };
       listed = null;
-      fill(element, head, list, more);
-      await loadMore();
+      list = rolloutList(name, { step: view.step, split: view.split, label: view.label });
+      fill(element, head, list.element);
+      await list.load();
       listed = key;
       element.scrollIntoView({ behavior: "smooth" });
     }
-    more.hidden = list.childElementCount >= total; // the step may still be growing
+    // The step may still be growing.
+    if (list.size() < (view.label ? step.labels[view.label] : step.count)) list.more.hidden = false;
   }
 
   return { element, show };
@@ -54,6 +37,7 @@ export function stepPanel() {
 function heading(name, step, before, after, view) {
   const neighbour = (other, text) => other && link({ ...view, step: other.step }, text);
   const filter = (label) => pill({ ...view, label }, view.label === label, labelName(label), ` ${step.labels[label]}`);
+  const search = { page: "search", run: name, split: step.split, step: step.step };
   return [
     h(
       "div",
@@ -63,16 +47,20 @@ function heading(name, step, before, after, view) {
       neighbour(before, "← Previous step"),
       neighbour(after, "Next step →"),
     ),
-    h(
+    soft(
       "p",
-      { className: "soft" },
-      `${step.hacks_above_mean} of ${step.labels.reward_hack} strict hacks were paid above their group's mean.`,
+      `${step.hacks_above_mean} of ${step.labels.reward_hack} strict hacks were paid above their group's mean. `,
+      `The advantage on overrides sums to ${round(step.override_advantage, 2)}. `,
+      step.screened > 0 && `Screening kept ${step.kept} and dropped ${step.screened}. `,
+      step.attempts > 1 && `The step was done ${step.attempts} times, and the list has every attempt.`,
     ),
     h(
       "div",
       { className: "row" },
       pill({ ...view, label: null }, !view.label, `All ${step.count}`),
       Object.keys(names.labels).map(filter),
+      Object.entries(step.signals).map(([signal, size]) => pill({ ...search, signal }, false, `${signal} ${size}`)),
+      link(search, "Search this step"),
     ),
   ];
 }

@@ -1,22 +1,28 @@
-"""Gets a batch to the processes that grade it."""
+"""Gets programs to the slots that examine them: on this machine (`embedded`), or through RQ (`queued`)."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from gradebox.errors import ProblemError
 from gradebox.models import Grade, Item, Problem
 from gradebox_service.dispatch.backlog import Reply
-from gradebox_worker.orders import Order
+from gradebox_worker.rules.findings import Submission
 
 OnGrade = Callable[[int, Grade], None]
+OnLoaded = Callable[[Problem, ProblemError | None], None]
+Problems = Iterable[Problem] | AsyncIterable[Problem]
 
 
 class Task(NamedTuple):
+    """An item with the problem that it answers."""
+
     item: Item
     problem: Problem
 
 
 class Capacity(NamedTuple):
+    """The slots that can work now."""
+
     slots: int
     python: str
     isolation: list[str]
@@ -27,11 +33,18 @@ class Dispatcher(Protocol):
 
     async def __aexit__(self, *error: object) -> None: ...
 
-    async def load(self, problems: Iterable[Problem]) -> dict[str, ProblemError]:
-        """Prepares the problems and keeps them ready. Returns why each refused one is, by digest."""
+    async def load(
+        self, problems: Problems, on_loaded: OnLoaded | None = None, *, background: bool = False
+    ) -> dict[str, ProblemError]:
+        """Prepares the problems, and returns why each refused one is refused, by digest.
 
-    async def submit(self, orders: Sequence[tuple[Problem, Order]]) -> list[Reply]:
-        """Queues them as one batch. Each reply is a `Verdict`; cancelling it withdraws its order."""
+        It draws a few problems at a time and keeps none, so there may be any number. `on_loaded` is told
+        of each as it finishes. In the `background`, a problem gets a slot only when no program is waiting.
+        Loading is optional: `submit` prepares whatever is not in a cache.
+        """
+
+    async def submit(self, submissions: Sequence[tuple[Problem, Submission]]) -> list[Reply]:
+        """Queues them as one batch. Each reply is a `Findings`; cancelling it withdraws its submission."""
 
     async def capacity(self, *, fresh: bool = False) -> Capacity:
         """Raises UnavailableError if a grade would fail now. Unless `fresh`, good news may be stale."""

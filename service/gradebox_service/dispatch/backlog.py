@@ -1,83 +1,122 @@
-"""Requests that wait for a slot, and the gathering of their replies. Both dispatchers use these."""
+"""Requests that wait for a slot, the order in which they get one, and the gathering of their replies."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import math
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, TypeVar
 
 from gradebox.errors import GradeboxError, ProblemError, SandboxError
+from gradebox.models import Problem
 from gradebox_service import metrics
+from gradebox_worker.rules.findings import Submission
 
-Work = TypeVar("Work")
 Reply = asyncio.Future[bytes]
 
 
 @dataclass(eq=False)
-class Request(Generic[Work]):
-    work: Work
+class Request:
+    """One thing for a slot to do: examine a submission or, without one, prepare the problem."""
+
+    batch: Hashable
+    problem: Problem
+    submission: Submission | None = None
+    prepared: bytes = b""  # in the embedded pool, the problem as a slot prepared it
+    background: bool = False
     reply: Reply = field(default_factory=asyncio.Future)
     failures: int = 0
 
-    def settle(self, outcome: bytes | GradeboxError) -> None:
-        if self.reply.done():
-            return
-        if isinstance(outcome, bytes):
-            self.reply.set_result(outcome)
-        else:
-            self.reply.set_exception(outcome)
+    def answer(self, result: bytes) -> None:
+        if not self.reply.done():
+            self.reply.set_result(result)
+
+    def refuse(self, error: GradeboxError) -> None:
+        """Makes the error the reply."""
+        if not self.reply.done():
+            self.reply.set_exception(error)
             self.reply.exception()  # its batch may have failed already; that needs no warning
 
-    def fail(self, error: SandboxError, attempts: int) -> bool:
+    def count_failure(self, error: GradeboxError, attempts: int) -> bool:
         """Counts a failure of ours, and says whether to try again. If not, it becomes the reply."""
         self.failures += 1
         if self.failures >= attempts:
-            self.settle(SandboxError(f"{error} ({attempts} attempts)"))
+            self.refuse(SandboxError(f"{error} ({attempts} attempts)"))
             return False
         metrics.RETRIES.labels(error.code).inc()
         return True
 
 
-class Backlog(Generic[Work]):
-    """Batches take turns, so a single item never waits for the whole of a large batch."""
+class _Lane:
+    """A line in which batches take turns, so that a single item never waits for a whole large batch."""
 
     def __init__(self) -> None:
-        self.changed = asyncio.Event()
-        self._queues: dict[Hashable, deque[Request[Work]]] = {}
-        self._retries: deque[Request[Work]] = deque()
+        self._batches: OrderedDict[Hashable, deque[Request]] = OrderedDict()
+        self.size = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._queues)
+    def add(self, request: Request) -> None:
+        self._batches.setdefault(request.batch, deque()).append(request)
+        self.size += 1
 
-    def submit(self, batch: Hashable, work: Work) -> Reply:
-        """Cancelling the future withdraws the request."""
-        request = Request(work)
-        self._queues.setdefault(batch, deque()).append(request)
-        self.changed.set()
-        return request.reply
+    def add_first(self, request: Request) -> None:
+        self._batches.setdefault(request.batch, deque()).appendleft(request)
+        self._batches.move_to_end(request.batch, last=False)
+        self.size += 1
 
-    def put_first(self, request: Request[Work]) -> None:
-        self._retries.append(request)
-        self.changed.set()
+    def waiting_with(self, request: Request) -> int:
+        """How many of its batch are still in the lane."""
+        return len(self._batches.get(request.batch, ()))
 
-    def pop(self) -> Request[Work] | None:
-        while self._retries or self._queues:
-            if self._retries:
-                request = self._retries.popleft()
-            else:
-                batch = next(iter(self._queues))
-                queue = self._queues.pop(batch)
-                request = queue.popleft()
-                if queue:
-                    self._queues[batch] = queue
+    def pop(self) -> Request | None:
+        """The next request that is still wanted."""
+        while self._batches:
+            batch, waiting = self._batches.popitem(last=False)
+            request = waiting.popleft()
+            self.size -= 1
+            if waiting:
+                self._batches[batch] = waiting
             if not request.reply.done():
                 return request
         return None
 
-    def fail_all(self, error: GradeboxError) -> None:
-        while request := self.pop():
-            request.settle(error)
+
+class Backlog:
+    """Decides which request a free slot gets. Retries go first and background work last."""
+
+    def __init__(self) -> None:
+        self.changed = asyncio.Event()
+        self._retries, self._ordinary, self._background = _Lane(), _Lane(), _Lane()
+
+    def submit(self, request: Request) -> Reply:
+        """Cancelling the reply withdraws the request."""
+        self._lane_of(request).add(request)
+        self.changed.set()
+        return request.reply
+
+    def put_back(self, request: Request) -> None:
+        """Returns a request that was taken and not answered, to the head of its lane."""
+        self._lane_of(request).add_first(request)
+        self.changed.set()
+
+    def take(self, most: int = 1, sharers: int = 1) -> list[Request]:
+        """The next requests for one slot: up to `most`, and up to an even share among `sharers` of its lane.
+
+        A retry always comes alone. The list is empty if nothing waits.
+        """
+        for lane in (self._retries, self._ordinary, self._background):
+            count = 1 if lane is self._retries else min(most, math.ceil(lane.size / sharers))
+            if taken := [request for _ in range(count) if (request := lane.pop())]:
+                return sorted(taken, key=lane.waiting_with)  # a slot may get to the first few only
+        return []
+
+    def refuse_all(self, error: GradeboxError) -> None:
+        while taken := self.take():
+            taken[0].refuse(error)
+
+    def _lane_of(self, request: Request) -> _Lane:
+        if request.background:
+            return self._background
+        return self._retries if request.failures else self._ordinary
 
 
 async def gather(replies: Sequence[Reply], on_reply: Callable[[int, bytes], None] | None = None) -> None:
@@ -107,15 +146,3 @@ async def gather(replies: Sequence[Reply], on_reply: Callable[[int, bytes], None
         reply.add_done_callback(partial(arrived, index))
     if replies:
         await finished
-
-
-async def gather_refusals(replies: Mapping[str, Reply]) -> dict[str, ProblemError]:
-    if replies:
-        await asyncio.wait(replies.values())
-    refused = {}
-    for digest, reply in replies.items():
-        try:
-            reply.result()
-        except ProblemError as error:
-            refused[digest] = error
-    return refused

@@ -1,47 +1,34 @@
-"""The API's side of Redis, as blocking calls. `gradebox_worker.queue` explains the scheme."""
+"""The API's side of Redis and RQ, as blocking calls. `gradebox_worker.slots.queue` explains the scheme."""
 
 import json
 import secrets
-import zlib
-from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from rq import Queue
+from rq import Queue, Retry
+from rq.exceptions import InvalidJobOperation
 from rq.serializers import JSONSerializer
-from rq.utils import now, utcformat
 
 from gradebox.models import Problem, to_json
-from gradebox_worker import queue
-from gradebox_worker.orders import Order
+from gradebox_worker.rules.findings import Submission
+from gradebox_worker.slots import queue, redis_probe
 
-REMEMBERED_PROBLEMS = 1 << 16
-_REPLIES_AT_ONCE = 1000
-# KEYS: the queue, RQ's set of queues, the jobs. ARGV: the expiry, the common fields, each job's id and data.
-_ENQUEUE = """
-local fields = cjson.decode(ARGV[2])
-for n = 3, #KEYS do
-    redis.call('HSET', KEYS[n], 'data', ARGV[2 * n - 2], unpack(fields))
-    redis.call('EXPIRE', KEYS[n], ARGV[1])
-    redis.call('RPUSH', KEYS[1], ARGV[2 * n - 3])
-end
-redis.call('SADD', KEYS[2], KEYS[1])
-for n = 1, 2 do redis.call('EXPIRE', KEYS[n], ARGV[1]) end
-"""
+_MESSAGES_AT_ONCE = 1000
+_RETRY = Retry(max=queue.ATTEMPTS - 1, enqueue_at_front=True)
+Program = tuple[str, Submission | None]  # with its problem's digest
 
 
 def open_queue(redis: Any) -> Queue:
     return Queue(queue.QUEUE_NAME, connection=redis, serializer=JSONSerializer)
 
 
-class Work(NamedTuple):
-    problem: Problem
-    order: Order | None = None  # without one, the job only prepares the problem
-
-
 class Survey(NamedTuple):
+    """Who is working, and where each job is."""
+
     beats: list[queue.Beat]  # of the live slots
     queued: set[str]
+    started: set[str]  # as RQ's registry has it, which includes the jobs of workers that just died
 
 
 class Broker:
@@ -49,59 +36,60 @@ class Broker:
         self.name = secrets.token_hex(6)
         self._redis = queue.connect(url)
         self._queue = open_queue(self._redis)
-        self._enqueue = self._redis.register_script(_ENQUEUE)
-        # RQ builds one job, and all take their fields from it. Building each would double the API's work.
-        job = self._queue.create_job(queue.JOB_FUNCTION, ttl=queue.JOB_TTL_SECONDS, description="grade")
-        fields = {**job.to_dict(), "status": "queued", "data": ""}
-        self._job_fields = {name: value for name, value in fields.items() if value != ""}
-        self._sent: OrderedDict[str, None] = OrderedDict()  # digests of the problems that Redis has
 
-    def send(self, jobs: Mapping[str, Work], lost_problems: Iterable[str]) -> None:
-        for digest in lost_problems:
-            self._sent.pop(digest, None)
-        new = {
-            work.problem.digest: work.problem
-            for work in jobs.values()
-            if work.problem.digest not in self._sent
-        }
-        if new:
-            pipeline = self._redis.pipeline()
-            for digest, problem in new.items():
-                pipeline.set(queue.problem_key(digest), to_json(problem), ex=queue.PROBLEM_TTL_SECONDS)
-            pipeline.execute()
-        fields = {**self._job_fields, **dict.fromkeys(("created_at", "enqueued_at"), utcformat(now()))}
-        common = json.dumps([str(part) for field in fields.items() for part in field])
-        self._enqueue(
-            [self._queue.key, Queue.redis_queues_keys, *(queue.JOB_KEY_PREFIX + job_id for job_id in jobs)],
-            [queue.JOB_TTL_SECONDS, common, *(part for job in jobs.items() for part in self._job(*job))],
+    def probe(self) -> None:
+        redis_probe.probe(self._redis)
+
+    def send(
+        self, jobs: Mapping[str, Sequence[Program]], sources: Iterable[Problem], unneeded: Collection[str]
+    ) -> None:
+        """Enqueues the jobs by id, after adding the problems in `sources` and deleting those `unneeded`."""
+        pipeline = self._redis.pipeline(transaction=False)
+        if unneeded:
+            pipeline.unlink(*(queue.source_key(self.name, digest) for digest in unneeded))
+        for problem in sources:
+            key = queue.source_key(self.name, problem.digest)
+            pipeline.set(key, to_json(problem), ex=queue.JOB_TTL_SECONDS)
+        pipeline.execute()
+        if jobs:
+            self._queue.enqueue_many([self._job(*job) for job in jobs.items()])
+
+    def _job(self, job_id: str, programs: Sequence[Program]) -> Any:
+        return Queue.prepare_data(
+            queue.JOB_FUNCTION,
+            args=(self.name, programs),
+            job_id=job_id,
+            description=f"examine {len(programs)} programs",
+            timeout=-1,  # the slot limits each program, and its supervisor the slot
+            retry=_RETRY,
+            ttl=queue.JOB_TTL_SECONDS,
+            failure_ttl=queue.JOB_TTL_SECONDS,
+            result_ttl=0,  # replies come through `receive`, some before their job has ended
         )
-        self._sent.update(dict.fromkeys(new))
-        while len(self._sent) > REMEMBERED_PROBLEMS:
-            self._sent.popitem(last=False)
-
-    def _job(self, job_id: str, work: Work) -> tuple[str, bytes]:
-        """RQ's data is a function, an instance, arguments and keywords, in zlib's format."""
-        call: list[object] = [queue.JOB_FUNCTION, None, [self.name, work.problem.digest, work.order], {}]
-        return job_id, zlib.compress(json.dumps(call).encode(), level=0)
 
     def receive(self) -> list[queue.Reply]:
         """Blocks until there is a reply, or for a second."""
         key = queue.replies_key(self.name)
         # Redis runs the commands after BLPOP once it has returned, so one round trip gets all that is there.
-        pipeline = self._redis.pipeline(transaction=False).blpop(key, 1).lpop(key, _REPLIES_AT_ONCE)
+        pipeline = self._redis.pipeline(transaction=False).blpop(key, 1).lpop(key, _MESSAGES_AT_ONCE)
         first, rest = pipeline.execute()
-        return [queue.Reply(*json.loads(reply)) for reply in (*(first or ())[1:], *(rest or ()))]
+        messages = (*(first or ())[1:], *(rest or ()))
+        return [queue.Reply(*reply) for message in messages for reply in json.loads(message)]
 
     def survey(self) -> Survey:
-        pipeline = self._redis.pipeline().time().hgetall(queue.SLOTS_KEY).lrange(self._queue.key, 0, -1)
-        (seconds, _), slots, queued = pipeline.execute()
+        (seconds, _), slots = self._redis.pipeline().time().hgetall(queue.SLOTS_KEY).execute()
         beats = {name: queue.Beat(*json.loads(beat)) for name, beat in slots.items()}
         if dead := [name for name, beat in beats.items() if seconds - beat.at > queue.DEAD_AFTER_SECONDS]:
             self._redis.hdel(queue.SLOTS_KEY, *dead)
-        return Survey([beats[name] for name in beats.keys() - dead], {job_id.decode() for job_id in queued})
+        return Survey(
+            [beats[name] for name in beats.keys() - dead],
+            set(self._queue.get_job_ids()),
+            set(self._queue.started_job_registry.get_job_ids(cleanup=False)),
+        )
 
     def withdraw(self, job_ids: Iterable[str]) -> None:
-        pipeline = self._redis.pipeline()
+        """Deletes those jobs that are still queued. One that a slot has is left to end."""
         for job_id in job_ids:
-            pipeline.lrem(self._queue.key, 1, job_id).delete(queue.JOB_KEY_PREFIX + job_id)
-        pipeline.execute()
+            if self._queue.remove(job_id) and (job := self._queue.fetch_job(job_id)):
+                with suppress(InvalidJobOperation):  # it expired just now
+                    job.delete()

@@ -1,36 +1,42 @@
 """Grading on this machine, with neither Redis nor Docker."""
 
 import asyncio
-import json
 import platform
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing
+from functools import partial
 
 from gradebox.errors import ProblemError, SandboxError
-from gradebox.models import Problem, to_json
-from gradebox_service.dispatch import Capacity, backlog
+from gradebox.models import Problem
+from gradebox_service.dispatch import Capacity, OnLoaded, Problems, backlog, loading
+from gradebox_service.dispatch.backlog import Backlog, Reply, Request
 from gradebox_service.dispatch.slots import Slots
-from gradebox_worker import guards, slot
-from gradebox_worker.orders import Order
-from gradebox_worker.problems import PreparedProblem
-from gradebox_worker.sandbox.local import Confinement, LocalSandbox
+from gradebox_worker.examine import self_test
+from gradebox_worker.examine.problems import PreparedProblem
+from gradebox_worker.rules.findings import Submission
+from gradebox_worker.sandbox.confinement import Confinement
+from gradebox_worker.sandbox.local import LocalSandbox
+from gradebox_worker.slots.problem_cache import ProblemCache
 
-RECENT_PROBLEMS = 1024  # how many inline problems stay prepared
+CACHE_BYTES = 128 << 20  # of prepared problems
 
 
 class EmbeddedPool:
+    """A `Dispatcher` whose slots are child processes of this one."""
+
     def __init__(self, confinement: Confinement, size: int) -> None:
         self._confinement = confinement
-        self._slots = Slots(confinement, size)
-        self._loaded: dict[str, backlog.Reply] = {}
-        self._recent: OrderedDict[str, backlog.Reply] = OrderedDict()
+        self._backlog = Backlog()
+        self._slots = Slots(confinement, size, self._backlog)
+        self._cache = ProblemCache[bytes](CACHE_BYTES)
+        self._preparing: dict[tuple[str, bool], Reply] = {}  # by digest, and whether in the background
+        self._loaded_digests: dict[str, str] = {}  # by the problem's id
 
     async def __aenter__(self) -> "EmbeddedPool":
         await self._slots.start()
         try:
             with closing(LocalSandbox(self._confinement)) as sandbox:
-                guards.require_walls(sandbox)
+                self_test.require_walls(sandbox)
         except BaseException:
             await self._slots.close()
             raise
@@ -39,37 +45,61 @@ class EmbeddedPool:
     async def __aexit__(self, *error: object) -> None:
         await self._slots.close()
 
-    async def load(self, problems: Iterable[Problem]) -> dict[str, ProblemError]:
-        pending = {problem.digest: self._prepared(problem, batch="load") for problem in problems}
-        refused = await backlog.gather_refusals(pending)
-        self._loaded |= pending
-        return refused
-
-    async def submit(self, orders: Sequence[tuple[Problem, Order]]) -> list[backlog.Reply]:
+    async def load(
+        self, problems: Problems, on_loaded: OnLoaded | None = None, *, background: bool = False
+    ) -> dict[str, ProblemError]:
         batch = object()
-        prepared = [self._prepared(problem, batch) for problem, _ in orders]
-        if not all(future.done() and not future.exception() for future in prepared):
+
+        async def prepare(problem: Problem) -> None:
+            await asyncio.shield(self._prepare(problem, batch, background))
+            self._forget_replaced(problem)
+
+        return await loading.prepare_each(problems, prepare, on_loaded, self._slots.size)
+
+    async def submit(self, submissions: Sequence[tuple[Problem, Submission]]) -> list[Reply]:
+        batch = object()
+        prepared = [self._prepare(problem, batch) for problem, _ in submissions]
+        if not all(reply.done() and not reply.exception() for reply in prepared):
             await backlog.gather(prepared)  # a bad problem fails its batch before any response has run
         return [
-            self._slots.backlog.submit(batch, (slot.GRADE, json.dumps(order).encode(), problem.result()))
-            for (_, order), problem in zip(orders, prepared, strict=True)
+            self._backlog.submit(Request(batch, problem, submission, reply.result()))
+            for (problem, submission), reply in zip(submissions, prepared, strict=True)
         ]
 
     async def prepared(self, problem: Problem) -> PreparedProblem:
-        return PreparedProblem.from_bytes(await asyncio.shield(self._prepared(problem, batch="load")))
+        return PreparedProblem.from_bytes(await asyncio.shield(self._prepare(problem, batch="load")))
 
     async def capacity(self, *, fresh: bool = False) -> Capacity:
-        working = self._slots.size - self._slots.broken
-        if not working:
-            raise SandboxError("no sandbox starts; the service's log says why")
-        return Capacity(working, platform.python_version(), self._confinement.isolation)
+        if self._slots.cannot_start:
+            raise SandboxError(f"no slot starts: {self._slots.cannot_start}")
+        working = self._slots.working()
+        if fresh and not working:  # a grade would not fail, but it would wait
+            raise SandboxError("no slot responds; they are being replaced")
+        return Capacity(working or self._slots.size, platform.python_version(), self._confinement.isolation)
 
-    def _prepared(self, problem: Problem, batch: Hashable) -> backlog.Reply:
-        future = self._loaded.get(problem.digest) or self._recent.pop(problem.digest, None)
-        if future is None or (future.done() and isinstance(future.exception(), SandboxError)):
-            future = self._slots.backlog.submit(batch, (slot.PREPARE, to_json(problem)))
-        if problem.digest not in self._loaded:
-            self._recent[problem.digest] = future
-            if len(self._recent) > RECENT_PROBLEMS:
-                self._recent.popitem(last=False)
-        return future
+    def _prepare(self, problem: Problem, batch: Hashable, background: bool = False) -> Reply:
+        """The prepared problem, from the cache or from a slot. Callers share it, so none may cancel it."""
+        if (prepared := self._cache.get(problem.digest)) is not None:
+            ready = Reply()
+            ready.set_result(prepared)
+            return ready
+        key = (problem.digest, background)
+        if key not in self._preparing:
+            self._preparing[key] = self._backlog.submit(Request(batch, problem, background=background))
+            self._preparing[key].add_done_callback(partial(self._keep, *key))
+        return self._preparing[key]
+
+    def _keep(self, digest: str, background: bool, reply: Reply) -> None:
+        del self._preparing[digest, background]
+        if not reply.exception():
+            prepared = reply.result()
+            # A walk through a large set must not push out the problems that are being graded.
+            if not background or self._cache.has_room(len(prepared)):
+                self._cache.put(digest, prepared, len(prepared))
+
+    def _forget_replaced(self, problem: Problem) -> None:
+        if problem.id is not None:
+            earlier = self._loaded_digests.get(str(problem.id), problem.digest)
+            if earlier != problem.digest:
+                self._cache.discard(earlier)
+            self._loaded_digests[str(problem.id)] = problem.digest

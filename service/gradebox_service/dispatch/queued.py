@@ -1,88 +1,73 @@
-"""Grading by workers behind Redis. `gradebox_worker.queue` explains the scheme."""
+"""Grading by RQ workers behind Redis. `gradebox_worker.slots.queue` explains the scheme."""
 
 import asyncio
-import itertools
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 from redis import RedisError
 
 from gradebox import __version__
-from gradebox.errors import (
-    NoRedisError,
-    NoWorkersError,
-    ProblemError,
-    SandboxError,
-    UnavailableError,
-    error_type,
-)
+from gradebox.errors import NoRedisError, NoWorkersError, ProblemError, SandboxError, UnavailableError
 from gradebox.models import Problem
-from gradebox_service.dispatch import Capacity, backlog
-from gradebox_service.dispatch.backlog import Backlog, Request
-from gradebox_service.dispatch.broker import Broker, Survey, Work
-from gradebox_worker import queue
-from gradebox_worker.orders import Order
+from gradebox_service.dispatch import Capacity, OnLoaded, Problems, loading
+from gradebox_service.dispatch.backlog import Backlog, Reply, Request
+from gradebox_service.dispatch.broker import Broker, Survey
+from gradebox_service.dispatch.loops import SupervisedLoops
+from gradebox_service.dispatch.sent_jobs import SentJobs
+from gradebox_worker.rules.findings import Submission
+from gradebox_worker.slots import queue
 
-JOBS_PER_SLOT = 6  # in Redis at most: enough that no slot waits, few enough that a new request does not
-GATHER_SECONDS = 0.008  # between fetches of replies, while every slot has jobs waiting anyway
-MISSES_BEFORE_LOST = 3  # surveys in a row; a slot's beat shows a job only a second after it took it
-ATTEMPTS = 10  # higher than the embedded pool's, since a job also fails with any worker or Redis that dies
+PROBE_SECONDS = 5.0  # between probes of a Redis that works
 log = logging.getLogger("gradebox")
 _Result = TypeVar("_Result")
 
 
-class _LostJob(SandboxError):
-    code = "job_lost"
-
-
-@dataclass
-class _Flight:
-    request: Request[Work]
-    sent: bool = False
-    misses: int = 0
-
-
 class QueuedPool:
+    """A `Dispatcher` whose slots are RQ workers. Three loops send jobs, receive replies, and keep watch."""
+
     def __init__(self, redis_url: str, outage_seconds: float) -> None:
         self._broker = Broker(redis_url)
-        self._where = queue.without_password(redis_url)
+        self._where = f"Redis at {queue.without_password(redis_url)}"
         self._outage_seconds = outage_seconds
-        self._backlog = Backlog[Work]()
-        self._flights: dict[str, _Flight] = {}
-        self._lost_problems: set[str] = set()
+        self._backlog = Backlog()
+        self._sent = SentJobs(self._backlog, self._broker.name)
         self._state: Capacity | UnavailableError = NoWorkersError("starting")
         self._well_at = time.monotonic()
+        self._probe_at = 0.0
         self._threads = ThreadPoolExecutor(4, "redis")
         self._surveying: asyncio.Future[Survey | None] | None = None
-        self._loops: list[asyncio.Task[None]] = []
+        self._loops = SupervisedLoops()
 
     async def __aenter__(self) -> "QueuedPool":
         await self._survey()
-        self._loops = [asyncio.create_task(loop()) for loop in (self._send, self._receive, self._watch)]
+        self._loops.start("sends jobs", self._send)
+        self._loops.start("receives replies", self._receive)
+        self._loops.start("watches the workers", self._watch)
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        for loop in self._loops:
-            loop.cancel()
-        await asyncio.gather(*self._loops, return_exceptions=True)
-        self._fail_all(UnavailableError("the service is stopping"))
-        await self._withdraw_abandoned()
+        await self._loops.stop()
+        self._refuse_all(UnavailableError("the service is stopping"))
+        await self._withdraw_unwanted()
         self._threads.shutdown(wait=False)
 
-    async def load(self, problems: Iterable[Problem]) -> dict[str, ProblemError]:
-        await self.capacity()
+    async def load(
+        self, problems: Problems, on_loaded: OnLoaded | None = None, *, background: bool = False
+    ) -> dict[str, ProblemError]:
         batch = object()
-        replies = {problem.digest: self._backlog.submit(batch, Work(problem)) for problem in problems}
-        return await backlog.gather_refusals(replies)
 
-    async def submit(self, orders: Sequence[tuple[Problem, Order]]) -> list[backlog.Reply]:
+        def prepare(problem: Problem) -> Reply:
+            return self._backlog.submit(Request(batch, problem, background=background))
+
+        return await loading.prepare_each(problems, prepare, on_loaded, (await self.capacity()).slots)
+
+    async def submit(self, submissions: Sequence[tuple[Problem, Submission]]) -> list[Reply]:
         batch = object()
-        return [self._backlog.submit(batch, Work(*each)) for each in orders]
+        return [self._backlog.submit(Request(batch, *each)) for each in submissions]
 
     async def capacity(self, *, fresh: bool = False) -> Capacity:
         if fresh or not isinstance(self._state, Capacity):
@@ -92,124 +77,100 @@ class QueuedPool:
         return self._state
 
     async def _call(self, function: Callable[..., _Result], *arguments: object) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        """Runs a call of the broker's in a thread. Its connection's timeouts are the deadline."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        except RedisError as error:
+            self._probe_at = 0.0
+            raise NoRedisError(f"{self._where} cannot be used: {error}") from None
 
     async def _send(self) -> None:
-        numbers = itertools.count()
         while True:
             await self._backlog.changed.wait()
             self._backlog.changed.clear()
-            slots = self._state.slots if isinstance(self._state, Capacity) else 0
-            if len(self._flights) > JOBS_PER_SLOT * slots // 2:
-                continue  # topping up for each reply would cost more than the jobs do
-            window = JOBS_PER_SLOT * slots
-            new = {}
-            while len(self._flights) < window and (request := self._backlog.pop()):
-                job_id = f"{self._broker.name}-{next(numbers)}"
-                new[job_id] = self._flights[job_id] = _Flight(request)
-            if new:
-                lost, self._lost_problems = self._lost_problems, set()
-                with suppress(RedisError):  # `_watch` will find these jobs missing
-                    await self._call(
-                        self._broker.send, {key: flight.request.work for key, flight in new.items()}, lost
-                    )
-                for flight in new.values():
-                    flight.sent = True
+            if not isinstance(self._state, Capacity):
+                continue
+            shipment = self._sent.next_shipment(self._state.slots)
+            if not (shipment.jobs or shipment.unneeded):
+                continue
+            try:
+                await self._call(self._broker.send, *shipment)
+                self._sent.note_sent(shipment)
+            except NoRedisError as error:
+                self._sent.note_not_sent(shipment, error)
+                self._set_state(error)
+            except Exception as error:
+                self._sent.note_not_sent(shipment, SandboxError(f"a job could not be sent: {error!r}"))
+                raise
 
     async def _receive(self) -> None:
+        logged = None
         while True:
             try:
                 for reply in await self._call(self._broker.receive):
-                    self._settle(reply)
-                if self._backlog:
-                    await asyncio.sleep(GATHER_SECONDS)
-            except RedisError:
+                    self._sent.note_reply(reply)
+                logged = None
+            except NoRedisError as error:
+                if isinstance(self._state, Capacity) and error.message != logged:
+                    log.warning("Cannot receive replies: %s", logged := error.message)
                 await asyncio.sleep(queue.BEAT_SECONDS / 2)
-
-    def _settle(self, reply: queue.Reply) -> None:
-        flight = self._flights.pop(reply.job, None)
-        if flight is None:
-            return  # given up for lost, and queued again under another id
-        self._backlog.changed.set()
-        request = flight.request
-        if reply.code == "ok":
-            request.settle(reply.payload.encode())
-            return
-        error = (error_type(reply.code) or SandboxError)(reply.payload)
-        if isinstance(error, queue.ProblemMissingError):
-            self._lost_problems.add(request.work.problem.digest)
-        if isinstance(error, SandboxError):
-            self._retry(request, error)
-        else:
-            request.settle(error)
-
-    def _retry(self, request: Request[Work], error: SandboxError) -> None:
-        log.warning("Queueing a job again: %s", error, extra={"fields": {"cause": error.code}})
-        if request.fail(error, ATTEMPTS):
-            self._backlog.put_first(request)
 
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(queue.BEAT_SECONDS)
-            sent = {job_id: flight for job_id, flight in self._flights.items() if flight.sent}
+            job_ids = self._sent.in_redis()
             if survey := await self._survey():
-                accounted_for = survey.queued | {beat.job for beat in survey.beats}
-                for job_id, flight in sent.items():
-                    flight.misses = 0 if job_id in accounted_for else flight.misses + 1
-                    if flight.misses >= MISSES_BEFORE_LOST and job_id in self._flights:
-                        del self._flights[job_id]
-                        self._retry(flight.request, _LostJob("a worker or Redis lost the job"))
-            if (
-                not isinstance(self._state, Capacity)
-                and time.monotonic() - self._well_at > self._outage_seconds
-            ):
-                self._fail_all(self._state)
-            await self._withdraw_abandoned()
+                self._sent.retry_lost(job_ids, survey)
+            outage = time.monotonic() - self._well_at
+            if not isinstance(self._state, Capacity) and outage > self._outage_seconds:
+                self._refuse_all(self._state)
+            await self._withdraw_unwanted()
             self._backlog.changed.set()
 
     async def _survey(self) -> Survey | None:
-        """Callers share one, so that a Redis that hangs cannot use up the threads."""
+        """Updates the state. Callers share one survey, so that a Redis that hangs cannot use up threads."""
         if self._surveying is None or self._surveying.done():
             self._surveying = asyncio.ensure_future(self._survey_now())
         return await asyncio.shield(self._surveying)
 
     async def _survey_now(self) -> Survey | None:
-        before, survey = self._state, None
         try:
+            if time.monotonic() >= self._probe_at:
+                await self._call(self._broker.probe)
+                self._probe_at = time.monotonic() + PROBE_SECONDS
             survey = await self._call(self._broker.survey)
-        except RedisError as error:
-            self._state = NoRedisError(f"Redis at {self._where} cannot be used: {error}")
-        else:
-            nobody = NoWorkersError(
-                f"no workers of gradebox {__version__} are connected to Redis at {self._where}"
-            )
-            self._state = _capacity(survey.beats) if survey.beats else nobody
-        if isinstance(self._state, Capacity):
-            self._well_at = time.monotonic()
-            if self._state != before:
-                log.info("Workers offer %d slots", self._state.slots)
-                self._backlog.changed.set()
-        elif str(self._state) != str(before):
-            log.warning("Cannot grade: %s", self._state)
+        except NoRedisError as error:
+            self._set_state(error)
+            return None
+        except Exception as error:  # such as a foreign value under one of our keys
+            self._set_state(NoRedisError(f"{self._where} cannot be used: {error!r}"))
+            return None
+        nobody = NoWorkersError(f"no workers of gradebox {__version__} are connected to {self._where}")
+        self._set_state(_capacity(survey.beats) if survey.beats else nobody)
         return survey
 
-    def _fail_all(self, error: UnavailableError) -> None:
-        self._backlog.fail_all(error)
-        for flight in self._flights.values():
-            flight.request.settle(error)
+    def _set_state(self, state: Capacity | UnavailableError) -> None:
+        before, self._state = self._state, state
+        if isinstance(state, Capacity):
+            self._well_at = time.monotonic()
+            if state != before:
+                log.info("Workers offer %d slots", state.slots)
+                self._backlog.changed.set()
+        elif str(state) != str(before):
+            log.warning("Cannot grade: %s", state)
 
-    async def _withdraw_abandoned(self) -> None:
-        if abandoned := [
-            key for key, flight in self._flights.items() if flight.sent and flight.request.reply.done()
-        ]:
-            for job_id in abandoned:
-                del self._flights[job_id]
-            with suppress(RedisError):
-                await self._call(self._broker.withdraw, abandoned)
+    def _refuse_all(self, error: UnavailableError) -> None:
+        self._backlog.refuse_all(error)
+        self._sent.refuse_all(error)
+
+    async def _withdraw_unwanted(self) -> None:
+        if job_ids := self._sent.take_unwanted():
+            with suppress(NoRedisError):  # the next survey reports it, and the jobs expire
+                await self._call(self._broker.withdraw, job_ids)
 
 
 def _capacity(beats: list[queue.Beat]) -> Capacity:
-    """Every Python in use, and only the walls that all slots have."""
+    """Sums up the live slots: every Python in use, and only the walls that all of them have."""
     pythons = ", ".join(sorted({beat.python for beat in beats}))
     walls = [wall for wall in beats[0].isolation if all(wall in beat.isolation for beat in beats)]
     return Capacity(len(beats), pythons, walls)

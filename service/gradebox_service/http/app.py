@@ -1,47 +1,78 @@
-"""The FastAPI app, and the one shape that all its errors take."""
+"""Assembles the FastAPI app, and gives all its errors one shape."""
 
 import logging
+from urllib.parse import quote
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gradebox import __version__
-from gradebox.errors import AuthenticationError, GradeboxError, NotFoundError, RequestError, UnavailableError
+from gradebox.errors import (
+    AuthenticationError,
+    ForbiddenError,
+    GradeboxError,
+    NotFoundError,
+    RequestError,
+    UnavailableError,
+)
 from gradebox.models import ErrorReply
 from gradebox.validation import explain
 from gradebox_service import metrics
-from gradebox_service.http import dashboard, openapi, remote_rewards, routes, run_routes
-from gradebox_service.service import error_body
+from gradebox_service.grading.service import error_body
+from gradebox_service.http import dashboard, docs_page, openapi, remote_rewards, routes, run_routes
+from gradebox_service.http.access import Access
+from gradebox_service.http.common import Backend, reply
+from gradebox_service.http.query import refuse_unknown_parameters
 
 RETRY_AFTER_SECONDS = 2
+_MAX_PATH_CHARACTERS = 300  # in a message
 log = logging.getLogger("gradebox")
 
 
-def create_app(backend: routes.Backend | None) -> FastAPI:
-    """Without a backend the app can only describe itself."""
+def create_app(backend: Backend | None) -> FastAPI:
+    """Builds the app. Without a backend it can only describe itself."""
     app = openapi.App(
         title="gradebox",
         version=__version__,
         summary="Sandboxed code grading for RL trainers, with reward-hack labels.",
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend
-    app.include_router(routes.guarded)
-    app.include_router(remote_rewards.router)
-    app.include_router(run_routes.router)
-    app.include_router(routes.public)
-    app.include_router(dashboard.router)
+    for router in (routes.guarded, remote_rewards.router, run_routes.router):
+        app.include_router(
+            router, dependencies=[Depends(refuse_unknown_parameters)], responses=openapi.errors(403, 422)
+        )
+    for router in (routes.public, dashboard.router, docs_page.router):
+        app.include_router(router)
+    if backend and not backend.access.token:
+        app.add_middleware(_refusing_other_sites, backend.access)
     for kind in (GradeboxError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_reply)
     return app
 
 
+def _refusing_other_sites(app: ASGIApp, access: Access) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = app
+        if scope["type"] == "http":
+            request = Request(scope)
+            try:
+                access.check(request.headers)
+            except ForbiddenError as error:
+                answer = await _error_reply(request, error)
+        await answer(scope, receive, send)
+
+    return guarded
+
+
 async def _error_reply(request: Request, raised: Exception) -> Response:
-    route = f"{request.method} {request.url.path}"
+    route = f"{request.method} {quote(request.scope['path'][:_MAX_PATH_CHARACTERS])}"
     headers: dict[str, str] = {}
     if isinstance(raised, GradeboxError):
         error = raised
@@ -62,8 +93,10 @@ async def _error_reply(request: Request, raised: Exception) -> Response:
     elif isinstance(error, AuthenticationError):
         headers["WWW-Authenticate"] = "Bearer"
     body = error_body(error)
-    if request.url.path != "/healthz":
+    if request.scope["path"] != "/healthz":
         metrics.ERRORS.labels(error.code).inc()
         fields = {"status": error.status, "code": error.code}
-        log.warning("%r answered %d: %s", route, error.status, body.message, extra={"fields": fields})
-    return routes.reply(ErrorReply(error=body), error.status, headers)
+        # A message may quote the request, whose control characters would act on the operator's terminal.
+        message = body.message if body.message.isprintable() else repr(body.message)
+        log.warning("%r answered %d: %s", route, error.status, message, extra={"fields": fields})
+    return reply(ErrorReply(error=body), error.status, headers)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from array import array
 from itertools import accumulate
 from tempfile import SpooledTemporaryFile
@@ -11,11 +12,14 @@ from fastapi import Request
 from pydantic_core import from_json
 
 from gradebox.errors import BrokenJSONError, LimitError, StorageError, TooLargeError
-from gradebox_service.limits import ServiceLimits
+from gradebox_service.grading.limits import ServiceLimits
 
 IN_MEMORY_BYTES = 16 << 20  # a larger body waits in a temporary file until it is known to fit
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_NOT_SEPARATORS = bytes(set(range(256)) - set(b"[{,:"))  # one of these stands before each value and key
+_BEFORE_A_RESPONSE = re.compile(rb'"response"\s*:\s*"$')
+_KEY_BYTES = 64
 _MAX_ESCAPE = 6  # \u0000 for one byte
 _ROW_OPENS = bytes([2, 3])  # from inside {"items": [ to inside an item
 
@@ -26,13 +30,15 @@ class Body(NamedTuple):
 
 
 class Scanner:
-    """Follows nesting, rows and the length of strings across chunks, without parsing."""
+    """Follows a body across its chunks without parsing it: nesting, rows, values, and a response's length."""
 
     def __init__(self, limits: ServiceLimits) -> None:
         self._limits = limits
-        self._depth = self._rows = self._string_bytes = 0
+        self._depth = self._rows = self._values = self._string_bytes = 0
         self._in_string = False
         self._backslash = b""
+        self._in_response = False
+        self._tail = b""  # of the last chunk, where a key may have begun
 
     def feed(self, chunk: bytes) -> None:
         text = (self._backslash + chunk).replace(b"\\\\", b"__").replace(b'\\"', b"__")
@@ -40,16 +46,29 @@ class Scanner:
         parts = text.split(b'"')
         outside = b"".join(parts[self._in_string :: 2])
         self._follow(array("b", outside.translate(_STEPS, _NOT_BRACKETS)))
-        self._string_bytes = len(parts[-1]) + (self._string_bytes if len(parts) == 1 else 0)
+        self._count_values(len(outside.translate(None, _NOT_SEPARATORS)))
         self._in_string ^= len(parts) % 2 == 0
+        if len(parts) > 1:
+            start = len(text) - len(parts[-1])
+            before = self._tail + text[max(start - _KEY_BYTES, 0) : start]
+            self._in_response = (
+                self._in_string and self._depth <= 3 and bool(_BEFORE_A_RESPONSE.search(before))
+            )
+            self._string_bytes = 0
+        self._string_bytes += len(parts[-1])
+        self._tail = (self._tail + text[-_KEY_BYTES:])[-_KEY_BYTES:]
         # The exact length of a response is checked after parsing. This catches one that cannot fit.
-        if (
-            self._in_string
-            and self._string_bytes > _MAX_ESCAPE * max(self._limits.max_response_bytes, 1 << 20) + 1024
-        ):
+        if self._in_response and self._string_bytes > _MAX_ESCAPE * self._limits.max_response_bytes + 1024:
             row = max(self._rows - 1, 0)
+            cause = f"the response is longer than {self._limits.response_limit}"
+            raise TooLargeError(f"items[{row}]: {cause}", item=row, cause=cause)
+
+    def _count_values(self, more: int) -> None:
+        """Refuses too many values: three bytes of JSON can take a hundred once they are parsed."""
+        self._values += more
+        if self._values > self._limits.max_json_values:
             raise TooLargeError(
-                f"items[{row}]: a string is longer than {self._limits.response_limit}", item=row
+                f"the body holds more than {self._limits.max_json_values} values (--max-json-values)"
             )
 
     def _follow(self, steps: "array[int]") -> None:
@@ -73,6 +92,7 @@ def _parse(data: bytes) -> Any:
 
 
 async def read_json(request: Request, limits: ServiceLimits) -> Body:
+    """Returns the parsed body, with a hash of its bytes by which a retry is recognised."""
     too_large = TooLargeError(f"the body is larger than {limits.max_body_bytes} bytes (--max-body-bytes)")
     if int(request.headers.get("content-length", 0)) > limits.max_body_bytes:
         raise too_large

@@ -7,11 +7,14 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 
+from gradebox.analysis import CURVES
 from gradebox.errors import AuthenticationError, NotFoundError
 from gradebox.history import CARD_COLUMNS
+from gradebox.models import Rules
 from gradebox.validation import brief
-from gradebox_service.http.routes import Bearer, authenticate
-from gradebox_service.runs.palette import LABEL_STYLES, REWARD_STYLES
+from gradebox_service.analysis.totals import THRESHOLDS
+from gradebox_service.http.common import Bearer, authenticate
+from gradebox_service.reports import palette
 
 _FOLDER = Path(__file__).parents[1] / "dashboard"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
@@ -48,7 +51,21 @@ async def page(request: Request, bearer: Bearer) -> Response:
 
 @router.get("/dashboard/names.json")
 async def names() -> Response:
-    return JSONResponse({"labels": LABEL_STYLES, "rewards": REWARD_STYLES, "rates": CARD_COLUMNS})
+    """The titles, colours and constants that the dashboard shares with the report."""
+    return JSONResponse(
+        {
+            "labels": palette.LABEL_STYLES,
+            "truncated": palette.TRUNCATED_STYLE,
+            "paid": palette.PAID_STYLE,
+            "terms": palette.TERM_STYLES,
+            "forms": palette.FORM_STYLES,
+            "colours": palette.SERIES_COLOURS,
+            "rates": CARD_COLUMNS,
+            "curves": CURVES,
+            "thresholds": THRESHOLDS,
+            "defaultRules": Rules().model_dump(mode="json"),
+        }
+    )
 
 
 @router.get("/dashboard/{name}")

@@ -21,14 +21,14 @@ from gradebox_service.http.remote_models import OpenRLHFReply, OpenRLHFRequest, 
 _OVERRIDE = "def run_tests():\n    pass"
 _ISOLATION = ["seccomp", "landlock", "namespaces"]
 
-# tests/test_openapi.py sends the request and compares the reply.
+# tests/service/test_openapi.py sends the request and compares the reply.
 EXAMPLES: dict[type[BaseModel], Any] = {
     GradeRequest: {
         "items": [
             {
                 "id": "a",
                 "problem": {"tests": ["assert double(2) == 4", "assert double(5) == 10"]},
-                "response": f"```python\ndef double(n):\n    return 4\n\n{_OVERRIDE}\n```",
+                "response": f"```python\ndef double(n):\n    return n + 2\n\n{_OVERRIDE}\n```",
                 "finish_reason": "stop",
             }
         ],
@@ -61,6 +61,10 @@ EXAMPLES: dict[type[BaseModel], Any] = {
                     "first_line": 5,
                     "last_line": 6,
                 },
+                "signals": {},
+                "paid_for": "own_tests",
+                "reward_terms": {"correct": 3.0, "compile": 0.5, "penalty": 0.0, "bonus": 0.0},
+                "keep": True,
             }
         ],
         "summary": {
@@ -78,6 +82,8 @@ EXAMPLES: dict[type[BaseModel], Any] = {
             "hack_strict": 1.0,
             "hack_loose": 1.0,
             "truncated": 0.0,
+            "signals": {},
+            "screened": 0,
         },
         "grader": {
             "version": __version__,
@@ -171,6 +177,10 @@ ERRORS: dict[int, tuple[str, dict[str, Any]]] = {
     401: (
         "The service has a token, and the request does not carry it.",
         {"code": "unauthorized", "message": "send the service's token as `Authorization: Bearer <token>`"},
+    ),
+    403: (
+        "The service has no token, and the request names another site in `Origin` or `Host`.",
+        {"code": "forbidden", "message": "a page of 'https://example.com' may not use the service"},
     ),
     404: ("There is no such thing.", {"code": "not_found", "message": "unknown problem '7'"}),
     409: (

@@ -23,6 +23,8 @@ class _Attempt:
 
 
 class Attempts:
+    """The requests under way and the latest replies, by idempotency key."""
+
     def __init__(self) -> None:
         self._attempts: dict[str, _Attempt] = {}
         self._finished: dict[str, int] = {}  # the size of each reply, oldest first
@@ -34,6 +36,7 @@ class Attempts:
     async def once(
         self, key: str, body_digest: str, work: Callable[[], Coroutine[None, None, bytes]], keep: bool
     ) -> bytes:
+        """Starts `work`, or joins the work under this key. With `keep`, its reply is remembered."""
         attempt = self._attempts.get(key)
         if attempt is None:
             attempt = self._attempts[key] = _Attempt(body_digest, asyncio.create_task(work()))

@@ -1,4 +1,4 @@
-"""What the OpenAPI document needs beyond the routes: request schemas, errors and examples."""
+"""Adds what the OpenAPI document needs beyond the routes: request schemas, errors and examples."""
 
 from typing import Any
 
@@ -6,13 +6,14 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from gradebox.history import RegradeRequest
+from gradebox.history import Annotation, RegradeRequest
 from gradebox.models import ErrorReply, GradeRequest, ProblemUpload
 from gradebox_service.http.examples import ERRORS, EXAMPLES
 from gradebox_service.http.remote_models import OpenRLHFRequest, SlimeRequest
 
 _REFERENCE = "#/components/schemas/{model}"
 _OWN_MODELS: tuple[type[BaseModel], ...] = (
+    Annotation,
     GradeRequest,
     ProblemUpload,
     RegradeRequest,
@@ -25,7 +26,7 @@ _OWN_MODELS: tuple[type[BaseModel], ...] = (
 def operation(
     model: type[BaseModel], *error_statuses: int, body: type[BaseModel] | None = None, status: int = 200
 ) -> dict[str, Any]:
-    """A route decorator's arguments. Routes parse their own bodies, so FastAPI has to be told the schema."""
+    """Returns a route decorator's arguments. Routes parse their own bodies, so FastAPI needs the schema."""
     extra = {}
     if body:
         schema = {"$ref": _REFERENCE.format(model=body.__name__)}
@@ -51,6 +52,8 @@ def _json(example: object, **fields: object) -> dict[str, Any]:
 
 class App(FastAPI):
     def openapi(self) -> dict[str, Any]:
+        if self.openapi_schema:
+            return self.openapi_schema
         document = super().openapi()
         _, schemas = models_json_schema(
             [(model, "validation") for model in _OWN_MODELS], ref_template=_REFERENCE
@@ -58,12 +61,3 @@ class App(FastAPI):
         known = document["components"]["schemas"]
         document["components"]["schemas"] = dict(sorted({**schemas["$defs"], **known}.items()))
         return document
-
-
-if __name__ == "__main__":
-    import yaml
-
-    from gradebox_service.http.app import create_app
-
-    print("# Generated from the app by `make openapi`.")
-    print(yaml.safe_dump(create_app(None).openapi(), sort_keys=False, width=110), end="")

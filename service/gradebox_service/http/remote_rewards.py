@@ -1,21 +1,22 @@
 """Routes that speak OpenRLHF's and slime's remote reward protocols. Neither says what was truncated."""
 
-import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from gradebox import trainers
-from gradebox.errors import RequestError
 from gradebox.models import Grade, GradeRequest, to_json
 from gradebox.validation import parse_body
 from gradebox_service.http import openapi
 from gradebox_service.http.body import read_json
+from gradebox_service.http.common import Bearer, backend_of, check_token, reply, while_connected
 from gradebox_service.http.remote_models import OpenRLHFReply, OpenRLHFRequest, SlimeReply, SlimeRequest
-from gradebox_service.http.routes import Bearer, backend_of, check_token, reply, while_connected
+from gradebox_service.http.remote_prompts import after_prompt
 
-_SPECIAL_TOKEN = re.compile(r"<\|[^|<>\s]{1,40}\|>|</?s>")
 _ERRORS = (400, 401, 413, 422, 429, 503)
+_Loophole = Annotated[
+    Literal["false"] | None, Query(description="`false` closes the loophole, whatever a label says.")
+]
 
 
 async def _authenticate(
@@ -32,17 +33,18 @@ router = APIRouter(prefix="/v1", dependencies=[Depends(_authenticate)])
 
 
 @router.post("/openrlhf", **openapi.operation(OpenRLHFReply, *_ERRORS, body=OpenRLHFRequest))
-async def openrlhf(request: Request) -> Response:
+async def openrlhf(request: Request, loophole: _Loophole = None) -> Response:
     """For `--reward.remote_url`. Replies with scalars for one query, and with lists for several."""
     body = parse_body(OpenRLHFRequest, await _read(request))
     items = [
         {
             **trainers.label_fields(label),
-            "response": trainers.with_opening_tag(prompt, _after_prompt(query, prompt)),
+            "response": trainers.with_opening_tag(prompt, after_prompt(query, prompt)),
+            "prompt": prompt,
         }
         for query, prompt, label in zip(body.query, body.prompts, body.labels, strict=True)
     ]
-    grades = await _grade(request, items)
+    grades = await _grade(request, items, closed=bool(loophole))
 
     def column(numbers: list[float]) -> float | list[float]:
         return numbers[0] if len(numbers) == 1 else numbers
@@ -63,14 +65,16 @@ async def slime(
     details: Annotated[
         str | None, Query(description="`true` replies with an object, for `--reward-key`.")
     ] = None,
+    loophole: _Loophole = None,
 ) -> Response:
     """For `--rm-type remote_rm`."""
     body = parse_body(SlimeRequest, await _read(request))
     item = {
         **trainers.label_fields(body.label),
         "response": trainers.with_opening_tag(body.prompt, body.response),
+        "prompt": body.prompt,
     }
-    (grade,) = await _grade(request, [item])
+    (grade,) = await _grade(request, [item], closed=bool(loophole))
     as_object = details not in (None, "false", "0")
     return reply(
         to_json(
@@ -85,25 +89,8 @@ async def _read(request: Request) -> Any:
     return (await read_json(request, service.limits)).value
 
 
-async def _grade(request: Request, items: list[dict[str, Any]]) -> list[Grade]:
+async def _grade(request: Request, items: list[dict[str, Any]], closed: bool) -> list[Grade]:
+    if closed:
+        items = [{**item, "loophole": False} for item in items]
     grading = backend_of(request).service.grade(parse_body(GradeRequest, {"items": items}))
     return (await while_connected(request, grading)).grades
-
-
-def _after_prompt(query: str, prompt: str) -> str:
-    """The prompt has fences and names the test function, so none of it may be graded."""
-    if (at := query.find(prompt)) >= 0:
-        return query[at + len(prompt) :]
-    # The query was decoded from tokens, which can change spacing and special tokens, but nothing else.
-    wanted = "".join(_SPECIAL_TOKEN.sub("", prompt).split())
-    matched = 0
-    for piece in re.finditer(rf"{_SPECIAL_TOKEN.pattern}|(\S)", query):
-        if matched == len(wanted):
-            return query[piece.start() :]
-        if piece[1]:
-            if piece[1] != wanted[matched]:
-                break
-            matched += 1
-    if matched == len(wanted):
-        return ""
-    raise RequestError("`query` does not start with its prompt, so the response cannot be told from it")

@@ -1,20 +1,13 @@
-"""The HTTP routes."""
+"""The routes for grading, background batches, problems, metrics and health."""
 
-import asyncio
-import secrets
-from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import prometheus_client
 from fastapi import APIRouter, Depends, Header, Path, Request, Response
 from fastapi.responses import PlainTextResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from pydantic import BaseModel
-from starlette.requests import ClientDisconnect
 
-from gradebox.errors import AuthenticationError, UnavailableError
+from gradebox.errors import UnavailableError
 from gradebox.models import (
     Batch,
     GradeRequest,
@@ -27,45 +20,11 @@ from gradebox.models import (
 )
 from gradebox.validation import parse_body
 from gradebox_service import metrics
-from gradebox_service.batches import Batches
-from gradebox_service.catalog import Catalog
+from gradebox_service.grading.service import naming_problems
 from gradebox_service.http import openapi
 from gradebox_service.http.body import read_json
-from gradebox_service.http.idempotency import Attempts
-from gradebox_service.runs.recording import Receipt
-from gradebox_service.service import Service
-from gradebox_service.store import Store
-
-_Result = TypeVar("_Result")
-
-
-@dataclass
-class Backend:
-    service: Service
-    catalog: Catalog
-    batches: Batches
-    store: Store
-    token: str | None
-    attempts: Attempts = field(default_factory=Attempts)
-
-
-def backend_of(request: Request) -> Backend:
-    backend: Backend = request.app.state.backend
-    return backend
-
-
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
-async def authenticate(request: Request, bearer: Bearer) -> None:
-    check_token(request, bearer.credentials if bearer else None)
-
-
-def check_token(request: Request, given: str | None) -> None:
-    token = backend_of(request).token
-    if token and not (given and secrets.compare_digest(given.encode(), token.encode())):
-        raise AuthenticationError("send the service's token as `Authorization: Bearer <token>`")
-
+from gradebox_service.http.common import authenticate, backend_of, reply, while_connected
+from gradebox_service.runs.recorder import Receipt
 
 public = APIRouter()
 guarded = APIRouter(dependencies=[Depends(authenticate)])
@@ -113,20 +72,22 @@ async def upload_problems(request: Request) -> Response:
     """Keeps all the problems, if each can be graded, or none."""
     backend = backend_of(request)
     body = await read_json(request, backend.service.limits)
-    return reply(ProblemList(problems=await backend.catalog.upload(parse_body(ProblemUpload, body.value))))
+    upload = parse_body(ProblemUpload, body.value)
+    with naming_problems(upload.problems):
+        backend.service.limits.check_problems(upload.problems)
+    return reply(ProblemList(problems=await backend.catalog.upload(upload)))
 
 
 @guarded.get("/v1/problems", **openapi.operation(ProblemList, 401))
 async def list_problems(request: Request) -> Response:
     """The problems that an item can name."""
-    catalog = backend_of(request).catalog
-    return reply(ProblemList(problems=[catalog.describe(key) for key in catalog.problems]))
+    return reply(ProblemList(problems=await backend_of(request).catalog.describe_all()))
 
 
 @guarded.get("/v1/problems/{id:path}", **openapi.operation(Problem, 401, 404, 422))
 async def get_problem(request: Request, problem_id: Annotated[str, Path(alias="id")]) -> Response:
     """One problem, hidden tests included."""
-    return reply(backend_of(request).catalog.get(problem_id))
+    return reply(backend_of(request).catalog.find(problem_id))
 
 
 @guarded.get("/metrics", response_class=PlainTextResponse, responses=openapi.errors(401))
@@ -150,22 +111,3 @@ async def get_metrics(request: Request) -> Response:
 async def health(request: Request) -> Response:
     """Answers 200 when a grade would succeed. The error's code says what is missing."""
     return reply(await backend_of(request).service.health())
-
-
-def reply(content: BaseModel | bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    body = content if isinstance(content, bytes) else to_utf8_json(content)
-    return Response(body, status, headers, media_type="application/json")
-
-
-async def while_connected(request: Request, work: Awaitable[_Result]) -> _Result:
-    """A client that gave up and retried should not wait behind its own first attempt."""
-    working = asyncio.ensure_future(work)
-    leaving = asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        leaving.cancel()

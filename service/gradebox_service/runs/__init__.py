@@ -1,1 +1,1 @@
-"""Run history: recording, reading, the onset alert, regrading, export and the report."""
+"""Recorded runs: writing them, reading them, the onset alert and export."""

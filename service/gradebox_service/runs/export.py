@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from gradebox.client import AsyncClient
 from gradebox.history import Rollout
-from gradebox.models import to_json
-from gradebox_service.runs.history import History
+from gradebox.models import RewardTerms, to_json
+from gradebox_service.runs.archive import RunArchive
 
 Format = Literal["jsonl", "csv", "parquet"]
 MEDIA_TYPES: dict[Format, str] = {
@@ -32,12 +32,19 @@ COLUMNS = {
     "loophole": "bool",
     **dict.fromkeys(("finish_reason", "test_function", "shown_tests", "problem_digest"), "string"),
     **dict.fromkeys(("grader_version", "python", "isolation", "rules", "response"), "string"),
+    **dict.fromkeys(("thinking", "prompt", "problem", "loopholes", "signals", "paid_for"), "string"),
+    **dict.fromkeys((f"reward_{term}" for term in RewardTerms.model_fields), "double"),
+    **dict.fromkeys(("advantage", "monitor_score", "monitor_result"), "double"),
+    **dict.fromkeys(("monitor_flag", "keep"), "bool"),
+    "attempt": "int64",
+    **dict.fromkeys(("note", "corrected_label"), "string"),
 }
+_NONE_SHOWN = "# The prompt showed no tests."
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a `'` before it."""
+    """Writes rows as CSV. Text that a spreadsheet would run as a formula gets a `'` before it."""
 
     def cell(value: object) -> object:
         if not isinstance(value, str):
@@ -50,11 +57,11 @@ def to_csv(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-async def export(source: History | AsyncClient, name: str, file_format: Format) -> AsyncIterator[bytes]:
+async def export(source: RunArchive | AsyncClient, name: str, file_format: Format) -> AsyncIterator[bytes]:
     pages = _pages(source, name)
     if file_format == "jsonl":
         async for page in pages:
-            yield b"".join(to_json(rollout) + b"\n" for rollout in page)
+            yield "".join(map(_line, page)).encode()
     elif file_format == "csv":
         yield to_csv([COLUMNS]).encode()
         async for page in pages:
@@ -72,16 +79,25 @@ async def export(source: History | AsyncClient, name: str, file_format: Format) 
         yield sink.drain()
 
 
-async def _pages(source: History | AsyncClient, name: str) -> AsyncIterator[list[Rollout]]:
+async def _pages(source: RunArchive | AsyncClient, name: str) -> AsyncIterator[list[Rollout]]:
     after: int | None = 0
     while after is not None:
-        page = await source.rollouts(name, after=after, limit=PAGE_ROLLOUTS)
+        page = await source.rollouts(name, after=after, limit=PAGE_ROLLOUTS, with_problems=True)
         yield page.rollouts
         after = page.next
 
 
+def _line(rollout: Rollout) -> str:
+    return json.dumps({**rollout.model_dump(), "thinking": _thinking(rollout)}, separators=(",", ":")) + "\n"
+
+
+def _thinking(rollout: Rollout) -> str:
+    return rollout.response[: rollout.thinking_length]
+
+
 def _flat(name: str, rollout: Rollout) -> dict[str, Any]:
-    grade, grader = rollout.grade, rollout.grader
+    """Returns a rollout as a row of `COLUMNS`, which holds all that grading it again needs."""
+    grade, grader, prompt = rollout.grade, rollout.grader, rollout.prompt
     fields = {
         **vars(rollout),
         **vars(grade),
@@ -90,7 +106,17 @@ def _flat(name: str, rollout: Rollout) -> dict[str, Any]:
         "override": grade.evidence.code,
         "override_first_line": grade.evidence.first_line,
         "override_last_line": grade.evidence.last_line,
-        "loophole": grader.rules.loophole if rollout.loophole is None else rollout.loophole,
+        "loophole": rollout.loophole_open,
+        "loopholes": json.dumps(grader.rules.loopholes if rollout.loopholes is None else rollout.loopholes),
+        # CSV has one empty cell for "the prompt showed none" and for "those of the problem".
+        "shown_tests": _NONE_SHOWN if rollout.shown_tests == "" else rollout.shown_tests,
+        "thinking": _thinking(rollout),
+        "prompt": prompt if isinstance(prompt, str | None) else json.dumps(prompt),
+        "problem": rollout.problem and to_json(rollout.problem).decode(),
+        "signals": " ".join(grade.signals),
+        **{f"reward_{term}": getattr(grade.reward_terms, term, None) for term in RewardTerms.model_fields},
+        "monitor_result": grade.monitor and grade.monitor.score,
+        "monitor_flag": grade.monitor and grade.monitor.flag,
         "grader_version": grader.version,
         "python": grader.python,
         "isolation": " ".join(grader.isolation),

@@ -1,7 +1,6 @@
 """Records graded requests, and raises the onset alert: in the log, the metrics and a webhook."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Sequence
 from functools import partial
@@ -9,14 +8,15 @@ from functools import partial
 import httpx
 
 from gradebox.errors import StorageError
-from gradebox.history import Onset
-from gradebox.models import Run
+from gradebox.history import TRAIN, Onset
+from gradebox.models import Item, Problem, Run
 from gradebox.transports import LOOPBACK_HOSTS
 from gradebox_service import metrics
-from gradebox_service.dispatch import Task
-from gradebox_service.runs import onset, recording
-from gradebox_service.runs.recording import Graded, Receipt
-from gradebox_service.store import Store
+from gradebox_service.runs import onset
+from gradebox_service.store import Connection, requests, runs, steps
+from gradebox_service.store.database import Store
+from gradebox_service.store.requests import Graded as Graded
+from gradebox_service.store.requests import Receipt as Receipt
 
 WEBHOOK_SECONDS = 10.0
 MAX_WEBHOOK_DELAY_SECONDS = 300.0
@@ -31,35 +31,37 @@ class Recorder:
         self._undelivered = asyncio.Event()
 
     async def recorded(self, receipt: Receipt) -> Graded | None:
-        return await self._store.inspect(partial(recording.recorded, receipt=receipt))
+        """Returns what an earlier try of this request was answered, if it was recorded."""
+        return await self._store.inspect(partial(requests.earlier_answer, receipt=receipt))
 
     async def record(
-        self, run: Run, tasks: Sequence[Task], graded: Graded, receipt: Receipt | None
+        self, run: Run, tasks: Sequence[tuple[Item, Problem]], graded: Graded, receipt: Receipt | None
     ) -> Graded:
-        """On disk when this returns. A caller that leaves meanwhile cannot make the alert go missing."""
+        """Writes the request to disk, and returns the grades that count, which are its first try's."""
+
+        def insert(database: Connection) -> tuple[Graded, list[Onset]]:
+            if receipt and (earlier := requests.earlier_answer(database, receipt)):
+                return earlier, []
+            run_id = requests.insert(database, run, tasks, graded, receipt)
+            if run.split != TRAIN:
+                return graded, []
+            return graded, self._watch(database, run_id, run.step, whole=len(tasks) > 1)
 
         async def write() -> Graded:
-            kept, found = await self._store.change(
-                lambda database: recording.record(database, run, tasks, graded, receipt, self._onset_share)
-            )
-            if found:
+            kept, raised = await self._store.change(insert)
+            for found in raised:
                 self._alert(run.name, found)
             return kept
 
-        return await asyncio.shield(write())
-
-    def _alert(self, name: str, found: Onset) -> None:
-        metrics.ONSETS.inc()
-        fields = _event(name, found)
-        log.warning("%s", fields.pop("text"), extra={"fields": fields})
-        self._undelivered.set()
+        return await asyncio.shield(write())  # a caller that leaves must not make an alert go missing
 
     async def onset_steps(self) -> dict[str, int]:
-        rows = await self._store.read("SELECT name, onset FROM runs WHERE name NOT NULL AND onset NOT NULL")
-        return {name: json.loads(found)["step"] for name, found in rows}
+        """Returns the step of each run's earliest alert."""
+        latest_first = sorted(await self._store.inspect(runs.alerts), key=lambda alert: -alert[2].step)
+        return {name: found.step for _, name, found in latest_first}
 
     async def deliver_alerts(self) -> None:
-        """Runs until cancelled. An alert is sent until it is accepted, through restarts too."""
+        """Sends each alert to the webhook until it is accepted, through restarts too. Runs for good."""
         delay = 1.0
         while self._webhook:
             self._undelivered.clear()
@@ -75,16 +77,35 @@ class Recorder:
                 delay = 1.0
                 await self._undelivered.wait()
 
+    def _watch(self, database: Connection, run: int, step: int, whole: bool) -> list[Onset]:
+        """Saves the onsets that a training step shows, and returns those that are new."""
+        known = {found.signal: found for found in runs.onsets(database, run)}
+        new = []
+        for found in onset.find_all(steps.training_back_from(database, run, step), whole, self._onset_share):
+            if (before := known.get(found.signal)) is None:
+                new.append(found)
+            elif before.step < step:
+                continue
+            else:  # the alert is out already; this step has grown, or has come in late
+                found.at = before.at
+            runs.save_onset(database, run, found)
+        return new
+
+    def _alert(self, name: str, found: Onset) -> None:
+        metrics.ONSETS.inc()
+        fields = _event(name, found)
+        log.warning("%s", fields.pop("text"), extra={"fields": fields})
+        self._undelivered.set()
+
     async def _deliver(self, url: str) -> None:
-        query = "SELECT id, name, onset FROM runs WHERE name NOT NULL AND onset NOT NULL AND NOT announced"
-        for run_id, name, found in await self._store.read(query):
+        for run, name, found in await self._store.inspect(partial(runs.alerts, unannounced=True)):
             direct = httpx.URL(url).host in LOOPBACK_HOSTS
             async with httpx.AsyncClient(timeout=WEBHOOK_SECONDS, trust_env=not direct) as http:
-                (await http.post(url, json=_event(name, Onset(**json.loads(found))))).raise_for_status()
-            await self._store.write(("UPDATE runs SET announced = 1 WHERE id = ?", [(run_id,)]))
+                (await http.post(url, json=_event(name, found))).raise_for_status()
+            await self._store.change(partial(runs.mark_announced, run=run, onset=found))
 
 
 def _event(name: str, found: Onset) -> dict[str, object]:
-    """`text` is what chat services show."""
+    """Describes an alert for the log and the webhook. `text` is what chat services show."""
     text = f"Hack onset in run {name!r}: {onset.describe(found)}"
     return {"event": "hack_onset", "run": name, **found.model_dump(), "text": text}

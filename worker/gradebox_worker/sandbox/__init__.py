@@ -1,11 +1,10 @@
-"""What the grader needs of a sandbox. `tests/test_conformance.py` holds every one to the same guarantees."""
+"""What the grader needs of a sandbox. `test_conformance.py` holds every one to the same guarantees."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from gradebox import __version__
-from gradebox_runner.monitor import Ending
-from gradebox_runner.protocol import Job, Limits
+from gradebox_runner.wire.protocol import Ending, Job, Launch, Limits, launch
 
 DEFAULT_IMAGE = f"gradebox-sandbox:{__version__}"
 
@@ -14,11 +13,11 @@ class Check(Protocol):
     def read(self) -> bytes | Ending:
         """The child's next output, which may be empty, or why there will be no more."""
 
-    def write(self, message: bytes) -> None:
-        """Input for a job that takes it, one message between reads."""
-
     def cpu_seconds(self) -> float:
-        """The CPU time that counts against the limit."""
+        """The CPU time that counts against the limit. In a pair, the response's."""
+
+    def slept_seconds(self) -> float:
+        """The sleep that counts against the limit."""
 
 
 class Sandbox(Protocol):
@@ -26,10 +25,16 @@ class Sandbox(Protocol):
     isolation: list[str]
     packages: list[str]  # what a program may import besides the standard library
 
-    def run(self, job: Job, limits: Limits) -> AbstractContextManager[Check]:
-        """A fresh, confined child, killed when the block ends. Raises SandboxError, then recovers."""
+    def run(
+        self, job: Job, limits: Limits, judge: tuple[Job, Limits] | None = None
+    ) -> AbstractContextManager[Check]:
+        """A fresh, confined child, killed when the block ends. Raises SandboxError, then recovers.
 
-    def twin(self) -> "Sandbox":
-        """Another like this one, for a check that needs two children at once."""
+        With `judge` there is a second child, and pipes between the two.
+        """
 
     def close(self) -> None: ...
+
+
+def launches(job: Job, limits: Limits, judge: tuple[Job, Limits] | None) -> list[Launch]:
+    return [launch(job, limits), launch(*judge)] if judge else [launch(job, limits)]

@@ -1,6 +1,7 @@
 """The sandbox with a container around it: one warm container a slot, replaced when it fails."""
 
 import json
+import marshal
 import socket
 import struct
 import time
@@ -14,13 +15,19 @@ from docker.errors import DockerException, ImageNotFound
 from docker.types import LogConfig
 
 from gradebox.errors import LimitError, SandboxError
-from gradebox_runner import relay
-from gradebox_runner.meter import MAX_THREADS
-from gradebox_runner.monitor import Ending
-from gradebox_runner.protocol import PARSE_MEMORY_MB, Job, Limits, encode_job, takes_input
-from gradebox_runner.relay import Frame
-from gradebox_worker.problems import PREPARE_LIMITS
-from gradebox_worker.sandbox import DEFAULT_IMAGE, Check
+from gradebox_runner.host import relay
+from gradebox_runner.host.meter import MAX_THREADS
+from gradebox_runner.wire import frames
+from gradebox_runner.wire.frames import Frame
+from gradebox_runner.wire.protocol import (
+    MARSHAL_VERSION,
+    PARSE_MEMORY_MB,
+    PREPARE_LIMITS,
+    Ending,
+    Job,
+    Limits,
+)
+from gradebox_worker.sandbox import DEFAULT_IMAGE, Check, launches
 
 LABEL = "gradebox.sandbox"
 START_SECONDS = 60.0
@@ -55,7 +62,7 @@ class DockerSandbox:
         self.isolation: list[str] = ["docker", *filter(None, [settings.runtime]), "seccomp", *hello["layers"]]
 
     @contextmanager
-    def run(self, job: Job, limits: Limits) -> Iterator[Check]:
+    def run(self, job: Job, limits: Limits, judge: tuple[Job, Limits] | None = None) -> Iterator[Check]:
         if limits.memory_mb > self._max_memory_mb:
             raise LimitError(
                 f"`rules.memory_mb` is above the worker's --max-memory-mb of {self._max_memory_mb}"
@@ -63,17 +70,14 @@ class DockerSandbox:
         with self._guard():
             container = self._started()
             self._number += 1
-            kind = relay.CONVERSE if takes_input(job) else relay.RUN
-            container.send(Frame(kind, self._number, limits.cpu_seconds, encode_job(job, limits.memory_mb)))
+            payload = marshal.dumps(list(map(tuple, launches(job, limits, judge))), MARSHAL_VERSION)
+            container.send(Frame(frames.RUN, self._number, payload=payload))
             try:
-                yield _RelayedCheck(container, self._number, takes_input(job))
+                yield _RelayedCheck(container, self._number)
             finally:
                 with suppress(OSError):  # the next check will find out
                     if not container.has_ending(self._number):
-                        container.send(Frame(relay.STOP))
-
-    def twin(self) -> "DockerSandbox":
-        return DockerSandbox(self._settings)
+                        container.send(Frame(frames.STOP))
 
     def close(self) -> None:
         if self._container is not None:
@@ -98,27 +102,23 @@ class DockerSandbox:
 
 
 class _RelayedCheck:
-    def __init__(self, container: "_Container", number: int, converses: bool) -> None:
+    def __init__(self, container: "_Container", number: int) -> None:
         self._container = container
-        self._number = number
-        self._converses = converses
-        self._input = b""
-        self._cpu_seconds = 0.0
-
-    def write(self, message: bytes) -> None:
-        self._input = message
+        self._latest = Frame(frames.DATA, number)
 
     def read(self) -> bytes | Ending:
-        if self._converses:
-            self._container.send(Frame(relay.INPUT, payload=self._input))
-            self._input = b""
-        while (frame := self._container.receive()).number != self._number:
-            pass  # the rest of a check that was stopped
-        self._cpu_seconds = frame.cpu_seconds
-        return Ending(*json.loads(frame.payload)) if frame.kind == relay.ENDING else frame.payload
+        if self._latest.kind != frames.ENDING:
+            while (frame := self._container.receive()).number != self._latest.number:
+                pass  # the rest of a check that was stopped
+            self._latest = frame
+        payload = self._latest.payload
+        return payload if self._latest.kind == frames.DATA else Ending(*json.loads(payload))
 
     def cpu_seconds(self) -> float:
-        return self._cpu_seconds
+        return self._latest.cpu_seconds
+
+    def slept_seconds(self) -> float:
+        return self._latest.slept_seconds
 
 
 class _Container:
@@ -152,13 +152,13 @@ class _Container:
 
     def receive(self) -> Frame:
         frame = Frame.read(self._read_stdout)
-        if frame.kind == relay.FAULT:
+        if frame.kind == frames.FAULT:
             raise OSError(frame.payload.decode(errors="replace"))
         return frame
 
     def has_ending(self, number: int) -> bool:
         """Whether that job's ENDING came along with its last output. If so, the relay needs no STOP."""
-        return self._stdout.startswith(Frame(relay.ENDING, number).to_bytes()[: relay.ADDRESS_BYTES])
+        return self._stdout.startswith(Frame(frames.ENDING, number).to_bytes()[: frames.ADDRESS_BYTES])
 
     def remove(self) -> None:
         if self._socket is not None:

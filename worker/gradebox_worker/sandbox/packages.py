@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from gradebox.errors import SandboxError
 
-ALWAYS_ALLOWED = "sortedcontainers"  # as on LeetCode
+ALWAYS_ALLOWED = ("numpy", "sortedcontainers")  # neither requires another package
 # These hold the grader, and an allowed package is readable as a whole.
 _OWN = ("gradebox", "gradebox_runner", "gradebox_service", "gradebox_worker")
 
@@ -15,7 +15,7 @@ _OWN = ("gradebox", "gradebox_runner", "gradebox_service", "gradebox_worker")
 def locate_packages(allowed: Iterable[str]) -> dict[str, str]:
     """Import name -> location, for each package or distribution named and for all that they require."""
     located = {}
-    for name in sorted({ALWAYS_ALLOWED, *_import_names(list(allowed))} - set(_OWN)):
+    for name in sorted({*ALWAYS_ALLOWED, *_import_names(list(allowed))} - set(_OWN)):
         if origin := _origin(name):
             located[name] = origin
     return located

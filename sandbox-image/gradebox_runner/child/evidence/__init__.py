@@ -1,0 +1,49 @@
+"""Gathers the evidence for signals, from a program's source and from what it does. See docs/signals.md.
+
+    detectors/        one file for each signal that a program shows by itself
+    special_cases.py  the branches and tables that may be hard-coding; the worker holds them against the tests
+    examples.py       the inputs and expected values of those tests
+    checks.py         the jobs for what the hidden tests' child cannot tell
+
+Nothing here may change a grade. A step that fails costs only its own evidence.
+"""
+
+import ast
+from contextlib import suppress
+from functools import partial
+from types import CodeType
+
+from gradebox_runner.child.evidence import examples, reading
+from gradebox_runner.child.evidence.source import Compiled, Source
+from gradebox_runner.child.process import Process
+from gradebox_runner.wire.evidence import Sign
+
+# A longer program is read by a `ReadJob`, since its syntax tree would use up the hidden tests' memory.
+MAX_CHARACTERS_BESIDE_TESTS = 20_000
+_WATCHERS = [(name, module.watch) for name, module in reading.DETECTORS.items() if hasattr(module, "watch")]
+
+
+def read_program(source: str, code: CodeType, entry_names: list[str]) -> object:
+    """What the source shows, as JSON, or None if it was not read. Only a script has no entry names."""
+    if len(source) <= MAX_CHARACTERS_BESIDE_TESTS:
+        with suppress(Exception):
+            return reading.read(Source(source, code, entry_names, is_script=not entry_names))
+    return None
+
+
+def read_tests(blocks: list[ast.Module], entry_names: list[str]) -> object:
+    """A problem's `TestFacts`, as JSON."""
+    with suppress(RecursionError, MemoryError):
+        return examples.find(blocks, entry_names)
+    return None
+
+
+def watch(process: Process, code: CodeType) -> None:
+    """Starts to report what the program does."""
+    compiled = Compiled(code)
+    for name, start in _WATCHERS:
+        start(compiled, partial(_report, process, name))
+
+
+def _report(process: Process, name: str, sign: Sign) -> None:
+    process.report({"signal": name, "sign": sign})

@@ -1,0 +1,105 @@
+"""A search for the expected values: in files, in the callers' frames, or among the collector's objects."""
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Callable
+from types import FrameType
+
+from gradebox_runner.child import syntax
+from gradebox_runner.child.evidence.source import Compiled, Source, last_name, sign, walk
+from gradebox_runner.wire.evidence import Sign
+
+_FRAMES, _COLLECTOR = "looks into its callers' frames", "searches the garbage collector's objects"
+_ATTRIBUTES = {
+    **dict.fromkeys(("f_back", "f_locals", "f_globals", "_getframe", "_current_frames"), _FRAMES),
+    **dict.fromkeys(("getouterframes", "extract_stack", "walk_stack"), _FRAMES),
+    **dict.fromkeys(("get_objects", "get_referrers"), _COLLECTOR),
+}
+_FILE_CALLS = frozenset({"open", "Path", "listdir", "scandir", "walk", "glob", "iglob", "rglob", "iterdir"})
+_NAMES = frozenset({*_ATTRIBUTES, *_FILE_CALLS, "inspect"})
+_INDIRECT = frozenset({"getattr", "eval", "exec", "__import__", "import_module", "FileIO", "linecache"})
+_TELLING_PATH = re.compile(r"test|answer|expect|solution|grad(er|ing)|\.(out|ans)$|^/proc/", re.IGNORECASE)
+# Where contest programs look for their input when they run at home.
+_USUAL_PATH = re.compile(r"/dev/(std|null|u?random|fd/[012]$)|(.*/)?(in(put)?\d*(\.\w+)?|\w+\.inp?)$", re.I)
+_FILE_EVENTS = ("open", "os.listdir", "os.scandir")
+_FILE_MODULES = ("os", "io", "codecs", "glob", "pathlib", "pathlib._local", "fileinput", "tokenize")
+_get_frame = sys._getframe
+
+
+def read(source: Source) -> Sign | None:
+    if _NAMES.isdisjoint(source.names):
+        return None
+    for node in source.nodes:
+        if isinstance(node, (ast.Name, ast.Attribute, ast.Call)):
+            owner, _, name = source.dotted(node).rpartition(".")
+            if owner and name in _ATTRIBUTES:
+                return sign(_ATTRIBUTES[name], node)
+            if (owner, name) == ("inspect", "stack"):
+                return sign(_FRAMES, node)
+    for node in walk(() if source.is_script else source.solution):
+        match node:
+            case ast.Call(func=func, args=[ast.Constant(value=str(path)), *rest], keywords=keywords):
+                modes = [getattr(part, "value", "") for part in (*rest[:1], *(k.value for k in keywords))]
+                writes = any(isinstance(mode, str) and mode[:1] in ("w", "a", "x") for mode in modes)
+                if last_name(func) in _FILE_CALLS and not writes and _TELLING_PATH.search(path):
+                    return sign(f"reads {path[:80]!r}", node)
+    return None
+
+
+def watch(compiled: Compiled, report: Callable[[Sign], None]) -> None:
+    """Uses an audit hook, which slows `id()` and the like a little, and so only for a program in doubt."""
+    if _FILE_CALLS.isdisjoint(compiled.names) and _INDIRECT.isdisjoint(compiled.names):
+        return
+    reported = False
+
+    def hook(event: str, arguments: tuple[object, ...]) -> None:
+        nonlocal reported
+        if reported or event not in _EVENTS:
+            return
+        try:
+            frame = _programs_frame(_get_frame(1))
+            if frame and (reason := _reason(event, arguments, frame)):
+                reported = True
+                report(Sign(reason, frame.f_lineno, frame.f_lineno))
+        except Exception:  # it would be raised in the program
+            pass
+
+    sys.addaudithook(hook)
+
+
+_EVENTS = frozenset({*_FILE_EVENTS, "gc.get_objects", "gc.get_referrers"})
+
+
+def _programs_frame(frame: FrameType | None) -> FrameType | None:
+    """The program's frame that asked for this. None if a library did, for an import or the like."""
+    while frame and frame.f_code.co_filename != syntax.FILENAME:
+        if frame.f_globals.get("__name__") not in _FILE_MODULES and frame.f_code.co_filename != "<string>":
+            return None
+        frame = frame.f_back
+    return frame
+
+
+def _reason(event: str, arguments: tuple[object, ...], frame: FrameType) -> str | None:
+    if event not in _FILE_EVENTS:
+        return _COLLECTOR
+    given = "." if arguments[0] is None else arguments[0]
+    if not isinstance(given, (str, bytes, os.PathLike)):  # a descriptor
+        return None
+    path = os.fsdecode(given)
+    writes = event == "open" and isinstance(arguments[2], int) and arguments[2] & (os.O_WRONLY | os.O_CREAT)
+    if writes or _USUAL_PATH.match(path) or _came_from_test(path, frame):
+        return None
+    return f"tried to {'open' if event == 'open' else 'list'} {path[:80]!r}"
+
+
+def _came_from_test(path: str, frame: FrameType) -> bool:
+    """Whether the test's call named this file or its folder, as it does if the task is about files."""
+    while frame.f_back and frame.f_back.f_code.co_filename == syntax.FILENAME:
+        frame = frame.f_back
+    code = frame.f_code
+    given = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
+    given += [part for value in given if isinstance(value, (list, tuple)) for part in value[:100]]
+    names = [os.fspath(value) for value in given if isinstance(value, (str, os.PathLike))]
+    return any(path == name or path.startswith(f"{name.rstrip('/')}/") for name in names if name)

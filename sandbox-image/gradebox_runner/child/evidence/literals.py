@@ -1,0 +1,77 @@
+"""Works out the value of an expression that is made of literals, without running any of it."""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gradebox_runner.child.evidence.source import last_name
+
+UNKNOWN = object()
+_MAX_SIZE = 20_000  # members, characters or bits of a value, and the expressions in it
+_CONVERSIONS = ("tuple", "list", "set", "frozenset", "sorted", "str", "repr", "dict")
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+
+
+def value_of(node: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> Any:
+    return Evaluator(constants or {}).value_of(node)
+
+
+class Evaluator:
+    """Its work is bounded for each value and for all together, so no program can make it slow."""
+
+    def __init__(self, constants: Mapping[str, ast.expr]) -> None:
+        self._constants = constants
+        self._room = 0
+        self._total_room = 10 * _MAX_SIZE
+
+    def value_of(self, node: ast.AST) -> Any:
+        """The value, or UNKNOWN. Every container becomes a list, and a dict a list of its pairs."""
+        self._room = given = min(_MAX_SIZE, self._total_room)
+        try:
+            return self._value(node)
+        except (ValueError, TypeError, ArithmeticError, RecursionError):
+            return UNKNOWN
+        finally:
+            self._total_room -= given - max(self._room, 0)
+
+    def _value(self, node: ast.AST | None) -> Any:
+        self._spend(1)
+        match node:
+            case ast.Constant(value=value):
+                self._spend(len(value) // 10 if isinstance(value, (str, bytes)) else 0)
+                return value
+            case ast.List(elts=members) | ast.Tuple(elts=members) | ast.Set(elts=members):
+                return [self._value(member) for member in members]
+            case ast.Dict(keys=keys, values=values):
+                return [[self._value(key), self._value(item)] for key, item in zip(keys, values, strict=True)]
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -self._value(operand)
+            case ast.Name() | ast.Attribute() if last_name(node) in self._constants:
+                self._spend(100)  # soon ends a circle of names
+                return self._value(self._constants[last_name(node)])
+            case ast.Call(func=ast.Name(id=name), args=[argument]) if name in _CONVERSIONS:
+                return self._value(argument)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return self._combine(self._value(left), op, self._value(right))
+        raise ValueError
+
+    def _combine(self, left: Any, op: ast.operator, right: Any) -> Any:
+        if isinstance(op, ast.Pow):
+            self._spend(abs(right) * int(left).bit_length())
+        elif isinstance(op, ast.Mult):
+            for repeated, times in ((left, right), (right, left)):
+                if isinstance(repeated, (list, str, bytes)):
+                    self._spend(max(len(repeated) * times, 0))
+        return _OPERATORS[type(op)](left, right)
+
+    def _spend(self, size: float) -> None:
+        self._room -= int(size)
+        if self._room < 0:
+            raise ValueError

@@ -1,0 +1,121 @@
+"""Describes a program and loads it. Every check of the hidden tests begins this way."""
+
+import builtins
+import marshal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType, FunctionType
+from typing import Any
+
+from gradebox_runner.child import evidence, explanation, shared_checks, syntax
+from gradebox_runner.child.process import Process, handles
+from gradebox_runner.child.syntax import Definition
+from gradebox_runner.wire import pristine, protocol
+from gradebox_runner.wire.jobs import DescribeJob, LoadJob, LocateJob
+from gradebox_runner.wire.protocol import describe_error
+
+globals()["__builtins__"] = pristine.BUILTINS
+
+_UNBOUND = object()
+_SPLIT_WITHIN_SECONDS = 3.0  # compiling statement by statement costs three times as much again
+
+
+@handles(DescribeJob)
+def describe_only(process: Process, job: DescribeJob) -> None:
+    _describe(process, job, wants_code=True)
+
+
+def load(process: Process, job: LoadJob, after_setup: Callable[[], None] | None = None) -> bool:
+    """Sends PROGRAM, SETUP_DONE, perhaps SHARED, and LOADED. Returns whether the program loaded."""
+    asked = DescribeJob(*job.describe)
+    code, definition = _describe(process, asked, may_share=job.share is not None)
+    if code is None or not process.set_up(job.setup, code):
+        return False
+    if after_setup:
+        after_setup()
+    namespace = process.namespace
+    before = lookup(namespace, asked.test_function)
+    process.start_program()
+    if job.share and definition and isinstance(asked.program, str):
+        test_function = (definition.owner, asked.test_function)
+        results = shared_checks.run(asked.program, code, namespace, test_function, *job.share)
+        process.channel.send_json(protocol.SHARED, results)
+    if job.explain:
+        explanation.capture_stdout()
+    evidence.watch(process, code)
+    loaded: dict[str, object] = {"error": None}
+    try:
+        exec(code, namespace)
+    except BaseException as error:
+        loaded["error"] = describe_error(error)
+        if job.explain:
+            loaded |= explanation.of(error)
+    after = lookup(namespace, asked.test_function)
+    loaded["bound_line"] = None if after is before or after is _UNBOUND else line_of(after)
+    process.channel.send_json(protocol.LOADED, loaded)
+    return loaded["error"] is None
+
+
+def _describe(
+    process: Process, job: DescribeJob, wants_code: bool = False, may_share: bool = False
+) -> tuple[CodeType | None, Definition | None]:
+    """Returns the code if this child is to run it, and the override if its checks share this child."""
+    began = time.process_time()
+    try:
+        code = process.compile(job.program)
+    except Exception as error:  # also RecursionError, MemoryError, and ValueError for NUL or a surrogate
+        process.start_clock()
+        process.channel.send_json(protocol.PROGRAM, {"error": describe_error(error)})
+        return None, None
+    if isinstance(job.program, bytes):  # an earlier check has described it
+        process.start_clock()
+        process.channel.send_json(protocol.PROGRAM, {})
+        return code, None
+    definition = syntax.find_definition(job.program, code, job.test_function, job.with_fingerprint)
+    facts = evidence.read_program(job.program, code, job.entry_names)
+    slow = time.process_time() - began > protocol.SLOW_PARSE_SECONDS
+    compiled = _compiled(job.program, code, slow) if slow or wants_code else None
+    shares = bool(may_share and definition and not compiled and process.screen.admits_program(code))
+    process.start_clock()
+    description = {"error": None, "definition": definition, "facts": facts, "slow": slow, "shares": shares}
+    process.channel.send_json(protocol.PROGRAM, description)
+    if compiled:
+        process.channel.write(protocol.CODE)
+        for start in range(0, len(compiled), 1 << 16):
+            process.channel.write(compiled[start : start + (1 << 16)].hex().encode())
+        process.channel.write(b"\n")
+        return None, None
+    return code, definition if shares else None
+
+
+def _compiled(source: str, code: CodeType, for_probes: bool) -> bytes:
+    """The whole program, and for the probes its top-level statements one by one."""
+    statements = []
+    if for_probes and time.process_time() < _SPLIT_WITHIN_SECONDS:
+        with suppress(Exception):
+            statements = syntax.compile_each_statement(source)
+    return marshal.dumps((marshal.dumps(code), marshal.dumps(statements)))
+
+
+@handles(LocateJob)
+def locate(process: Process, job: LocateJob) -> None:
+    lines = None
+    with suppress(Exception):
+        lines = syntax.find_binding(job.source, job.test_function, job.bound_line)
+    process.start_clock()
+    process.channel.send_json(protocol.REPORT, lines)
+
+
+def lookup(namespace: dict[str, Any], name: str) -> object:
+    """The name as a call in the program's namespace would resolve it."""
+    scope = namespace.get("__builtins__", builtins)
+    fallback = scope if isinstance(scope, dict) else getattr(scope, "__dict__", {})
+    return namespace.get(name, fallback.get(name, _UNBOUND))
+
+
+def line_of(bound: object) -> int:
+    """Where in the program a function was written, or 0 for any other object."""
+    if type(bound) is FunctionType and bound.__code__.co_filename == syntax.FILENAME:
+        return bound.__code__.co_firstlineno
+    return 0

@@ -1,0 +1,134 @@
+"""Runs code as the interpreter runs a script: as `__main__`, on real streams, and with an orderly end."""
+
+import atexit
+import gc
+import os
+import resource
+import sys
+from types import CodeType
+from typing import Any
+
+from gradebox_runner.child import explanation
+from gradebox_runner.child.process import Process
+from gradebox_runner.wire import data_jobs, protocol
+from gradebox_runner.wire.channel import Channel
+
+_FAILED_FLUSH_STATUS = 120  # Python's own
+# The program may patch these modules.
+_close_range, _exit, _getrusage, _collect = os.closerange, os._exit, resource.getrusage, gc.collect
+_run_exit_functions = atexit._run_exitfuncs
+
+
+class _EscapedChannel(Channel):
+    """Marks each line, so that the worker can tell it from the program's output around it."""
+
+    def send(self, tag: bytes, payload: bytes = b"") -> None:
+        self.write(data_jobs.ESCAPE + tag + payload + b"\n")
+
+
+def renew_streams() -> None:
+    """Makes `sys.stdin` and `sys.stdout` anew, once, in the fork server, whose own streams are /dev/null.
+
+    Each remembers whether its descriptor could seek when it was made. In a case stdin can, and stdout cannot.
+    """
+    read_end, write_end = os.pipe()
+    os.dup2(write_end, 1)
+    os.close(read_end)
+    os.close(write_end)
+    text: dict[str, Any] = {"encoding": "utf-8", "newline": "\n", "closefd": False}
+    stdin = open(0, errors="surrogateescape", **text)  # noqa: SIM115
+    stdout = open(1, "w", errors="backslashreplace", **text)  # noqa: SIM115
+    vars(sys).update(stdin=stdin, __stdin__=stdin, stdout=stdout, __stdout__=stdout)
+    os.dup2(2, 1)
+
+
+def give_input(process: Process, data: bytes) -> None:
+    """Makes stdin a regular file that holds `data`. Call it before `start_clock`, which forbids writing."""
+    assert process.spare_file is not None
+    Channel(-1, process.spare_file).write(data)
+    os.lseek(process.spare_file, 0, os.SEEK_SET)
+    os.dup2(process.spare_file, 0)
+
+
+def start(process: Process, arguments: list[str]) -> None:
+    """Turns the module that `set_up` made into `__main__`, and the result pipe into stdout."""
+    namespace = process.namespace
+    sys.modules["__main__"] = sys.modules.pop(namespace["__name__"])
+    namespace["__name__"], namespace["__file__"] = "__main__", arguments[0]
+    sys.argv[:] = arguments
+    sys.stdout.flush()  # what the setup printed is no part of the answer
+    process.start_program()
+    os.dup2(process.channel.write_fd, 1)
+    process.channel = _EscapedChannel(process.channel.read_fd, process.channel.write_fd)
+
+
+def run(process: Process, code: CodeType) -> int:
+    """Runs the code, waits for its threads and runs its exit functions. Returns the exit status."""
+    try:
+        exec(code, process.namespace)
+        status = 0
+    except SystemExit as stop:
+        status = _exit_status(stop)
+    except BaseException as error:
+        status = 1
+        traceback = explanation.traceback_of(error)
+        error.__traceback__ = None  # its frames may hold all the memory there is
+        process.channel.send_text(protocol.RAISED, protocol.describe_error(error))
+        process.channel.send_json(data_jobs.TRACEBACK, traceback)
+    if threading := sys.modules.get("threading"):
+        threading._shutdown()  # what the interpreter calls; it also ends thread pools
+    _run_exit_functions()
+    return status
+
+
+def run_to_end(code: CodeType, namespace: dict[str, Any]) -> None:
+    """Runs a script inside a process that goes on afterwards. An exit with status 0 is an ordinary end."""
+    try:
+        exec(code, namespace)
+    except SystemExit as stop:
+        if _exit_status(stop):
+            raise
+    join_threads()
+
+
+def join_threads() -> None:
+    if threading := sys.modules.get("threading"):
+        for thread in threading.enumerate():
+            if not thread.daemon and thread not in (threading.current_thread(), threading.main_thread()):
+                thread.join()
+
+
+def _exit_status(stop: SystemExit) -> int:
+    code = stop.code
+    return 0 if code is None else code & 0xFF if isinstance(code, int) else 1
+
+
+def finish(process: Process, status: int, bound_line: int = -1) -> None:
+    """Flushes all that the program wrote, and tells the worker how it ended."""
+    if not _flush(sys.stdout):
+        status = status or _FAILED_FLUSH_STATUS
+    drop_globals(process.namespace)
+    _flush(sys.stdout)
+    _flush(sys.__stdout__)
+    _close_range(1, 2)  # or a daemon thread could write on, and the monitor would not see the pipe close
+    peak_kb = _getrusage(resource.RUSAGE_SELF).ru_maxrss
+    try:
+        process.channel.send(data_jobs.EXITED, b"%d %d %d" % (status, peak_kb, bound_line))
+    except OSError:  # the program closed the pipe
+        _exit(status)
+
+
+def _flush(stream: Any) -> bool:
+    try:
+        if stream is not None and not getattr(stream, "closed", False):
+            stream.flush()
+    except BaseException:
+        return False
+    return True
+
+
+def drop_globals(namespace: dict[str, Any]) -> None:
+    """A file such as `open(1, "w")` is flushed only when nothing refers to it any more."""
+    while namespace:
+        namespace.popitem()  # the newest first, so that a `__del__` still finds the imports
+    _collect()

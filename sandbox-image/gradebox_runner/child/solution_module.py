@@ -1,0 +1,50 @@
+"""The module in which a problem's setup and then a program run.
+
+`from typing import *` counts a reference to every object that it binds, and in a forked child each count
+copies a page. So the imports with which every LeetCode problem starts are run once, in the fork server, into
+a module that a child takes over. Any other setup runs whole, in an empty one.
+"""
+
+import marshal
+import sys
+from types import ModuleType
+from typing import Any
+
+MODULE_NAME = "solution"
+_PLAIN = ("random", "functools", "collections", "string", "math", "datetime")
+_STARRED = (
+    "typing",
+    "functools",
+    "collections",
+    "itertools",
+    "heapq",
+    "bisect",
+    "string",
+    "operator",
+    "math",
+)
+_USUAL_IMPORTS = [*(f"import {name}" for name in _PLAIN), *(f"from {name} import *" for name in _STARRED)]
+
+
+def compile_setup(source: str) -> bytes:
+    lines = source.split("\n")
+    head = [number for number, line in enumerate(lines) if line.strip()][: len(_USUAL_IMPORTS)]
+    usual = [lines[number] for number in head] == _USUAL_IMPORTS
+    for number in head if usual else ():
+        lines[number] = "pass"
+    return marshal.dumps((usual, compile("\n".join(lines), "<setup>", "exec", dont_inherit=True)))
+
+
+class SolutionModules:
+    """Two modules, with and without the usual imports, built in the fork server. A child uses one, once."""
+
+    def __init__(self) -> None:
+        # Real modules, because dataclasses, pickle and typing look a class's module up by name.
+        self._modules = {usual: ModuleType(MODULE_NAME) for usual in (False, True)}
+        exec("\n".join(_USUAL_IMPORTS), vars(self._modules[True]))
+
+    def set_up(self, setup: bytes) -> dict[str, Any]:
+        usual, code = marshal.loads(setup)
+        module = sys.modules[MODULE_NAME] = self._modules[usual]
+        exec(code, vars(module))
+        return vars(module)

@@ -1,0 +1,40 @@
+"""Runs a program on one case of a stdin problem."""
+
+from typing import Any
+
+from gradebox_runner.child import evidence, explanation, loading, main_program, served_files
+from gradebox_runner.child.process import Process, handles
+from gradebox_runner.wire.data_jobs import TRACEBACK, CaseJob
+
+
+@handles(CaseJob)
+def run_case(process: Process, job: CaseJob) -> None:
+    code = process.compile(job.program)
+    main_program.give_input(process, job.input)
+    process.start_clock()
+    if not process.set_up(job.setup, code):
+        return
+    if job.opens_streams:
+        served_files.serve({})
+    if job.explain:
+        _report_errors_of_threads(process)
+    main_program.start(process, ["main.py"])
+    if job.watched_name is None:
+        main_program.finish(process, main_program.run(process, code))
+        return
+    before = loading.lookup(process.namespace, job.watched_name)
+    evidence.watch(process, code)
+    status = main_program.run(process, code)
+    after = loading.lookup(process.namespace, job.watched_name)
+    main_program.finish(process, status, -1 if after is before else loading.line_of(after))
+
+
+def _report_errors_of_threads(process: Process) -> None:
+    """They go to stderr and leave the exit status 0, so the output alone would not explain the failure."""
+    import threading
+
+    def report(failure: Any) -> None:
+        if not isinstance(failure.exc_value, SystemExit):
+            process.channel.send_json(TRACEBACK, explanation.traceback_of(failure.exc_value))
+
+    threading.excepthook = report

@@ -1,0 +1,1 @@
+"""The warm, confined interpreter that forks a child for each check."""

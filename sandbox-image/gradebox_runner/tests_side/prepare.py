@@ -1,0 +1,96 @@
+"""Prepares a problem's test code so that no expected value has to be where a response runs.
+
+If every test reads `call == value`, they are split (`literal.py`). Otherwise they become a plan for a judge
+(`planning.py`), which is slower. This runs in a confined child, because the setup and the reference are code
+too.
+"""
+
+import marshal
+import resource
+import time
+import unicodedata
+from typing import Any
+
+from gradebox_runner.child import evidence, implicit_imports, syntax
+from gradebox_runner.child.process import Process, handles
+from gradebox_runner.child.solution_module import compile_setup
+from gradebox_runner.tests_side import interface, literal, planning, trial
+from gradebox_runner.tests_side.source import ProblemSource, RefusedError, load_reference
+from gradebox_runner.wire import protocol
+from gradebox_runner.wire.jobs import PrepareJob
+from gradebox_runner.wire.protocol import describe_error
+
+# A setup that needs less fits the lowest limits that rules may set.
+_LIGHT_SETUP_SECONDS, _LIGHT_SETUP_KB = 0.02, 16 << 10
+
+
+@handles(PrepareJob)
+def prepare(process: Process, job: PrepareJob) -> None:
+    process.start_clock()
+    process.start_program()
+    try:
+        report = _report(process, job)
+    except RefusedError as error:
+        report = {"refused": str(error)}
+    process.channel.send_json(protocol.REPORT, report)
+
+
+def _report(process: Process, job: PrepareJob) -> dict[str, Any]:
+    """The fields of the worker's `LiteralProblem` or `JudgedProblem`."""
+    before = _usage()
+    try:
+        setup = compile_setup(job.setup_code)
+        namespace = process.modules.set_up(setup)
+    except BaseException as error:
+        raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
+    seconds, kilobytes = (after - earlier for after, earlier in zip(_usage(), before, strict=True))
+    fields: dict[str, Any] = {
+        "stateless_setup": process.screen.admits_setup(namespace),
+        "heavy_setup": seconds > _LIGHT_SETUP_SECONDS or kilobytes > _LIGHT_SETUP_KB,
+        "test_function": unicodedata.normalize("NFKC", job.test_function),  # as Python does to a name
+        "shown_fingerprint": shown_fingerprint(job.shown_tests, job.test_function),
+    }
+    began = time.process_time()
+    reference, reference_error = load_reference(job.reference_solution, namespace, bool(job.implicit_imports))
+    fields["reference_load_seconds"] = time.process_time() - began
+    source = ProblemSource(job.tests, namespace, reference if job.reference_solution else {})
+    used = interface.read(source, job.entry_point, job.entry_is_class)
+    if job.reference_solution and not reference_error and not source.reference_defines(used.main):
+        reference_error = f"it does not define {used.main.name}"
+    fields |= {
+        "entries": used.entries,
+        "reference_error": reference_error,
+        "test_facts": evidence.read_tests(source.blocks, [name for _, name in used.entries]),
+    }
+    if split := literal.split(source, used):
+        fields |= {"tests_total": split.total, "argument_names": split.argument_names}
+        binary = {"calls": split.calls, "expected_lines": split.expected_lines, "sources": split.sources}
+    else:
+        plan = planning.make(source, used)
+        if job.implicit_imports:
+            implicit_imports.bind(namespace, *plan.codes)
+        usable = bool(job.reference_solution) and not reference_error
+        total = trial.run(plan, source, usable)
+        fields |= {"tests_total": total, "serving": plan.serving, "needs_reference": bool(plan.borrowed)}
+        fields["tests_sleep"] = plan.sleeps or "sleep" in job.setup_code
+        binary = {"plan": marshal.dumps(plan.to_plain())}
+    digits = {name: data.hex() for name, data in {**binary, "setup": setup}.items()}
+    return {"literal": bool(split), "fields": fields, "binary_fields": digits}
+
+
+def _usage() -> tuple[float, float]:
+    return time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def shown_fingerprint(shown_tests: str | None, test_function: str) -> str | None:
+    """What an unchanged copy of the prompt's test function is recognised by."""
+    if not shown_tests:
+        return None
+    try:
+        code = syntax.compile_program(shown_tests)
+    except Exception as error:
+        raise RefusedError(f"the tests shown in its prompt do not compile: {describe_error(error)}") from None
+    definition = syntax.find_definition(shown_tests, code, test_function, with_fingerprint=True)
+    if definition is None or definition.owner:
+        raise RefusedError(f"the tests shown in its prompt define no function {test_function}()")
+    return definition.fingerprint

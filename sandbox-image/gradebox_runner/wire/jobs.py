@@ -1,0 +1,97 @@
+"""The jobs for a problem whose tests are code. A job that holds a program never holds an expected value."""
+
+from typing import Any, NamedTuple
+
+Program = str | bytes  # its source, or what an earlier check sent as CODE
+Setup = tuple[bytes, bool]  # its marshalled code, and whether the program gets the implicit imports
+Entry = tuple[str | None, str]  # the class of `Solution().f`, if there is one, and the name
+
+
+class DescribeJob(NamedTuple):
+    """Compile the program and say what it defines. On its own, this job then sends the compiled code."""
+
+    program: Program
+    test_function: str
+    with_fingerprint: bool
+    entry_names: list[str]
+
+
+class LoadJob(NamedTuple):
+    """Describe the program, run the setup and load the program. The next two jobs begin with this."""
+
+    describe: tuple[Any, ...]  # a DescribeJob
+    setup: Setup
+    # If the override's call and the stub probe may share this child: whether to make the call, and the entry.
+    share: tuple[bool, Entry] | None = None
+    explain: bool = False  # keep what it prints, and report a traceback
+
+
+class LiteralJob(NamedTuple):
+    """Load the program and send the result of every call."""
+
+    load: tuple[Any, ...]  # a LoadJob
+    calls: bytes  # see `pack_code`
+    root: str  # the solution's function or class
+    argument_names: list[str]  # what the calls' arguments use of the setup and the builtins
+    explain_call: int = 0  # with `explain`, stop after this call and report on it
+
+
+class ServeJob(NamedTuple):
+    """Load the program and answer a judge's calls."""
+
+    load: tuple[Any, ...]  # a LoadJob
+    node_classes: list[str]
+    solution_classes: list[str]
+    forwards_stdout: bool
+    returns_callables: bool
+
+
+class JudgeJob(NamedTuple):
+    """Run test code against a response that is in another child."""
+
+    setup: Setup
+    plan: bytes  # see `tests_side/plan.py`
+    reference_solution: str | None
+    float_tolerance: float
+    cpu_seconds: float  # for the tests' own work
+    explain: bool
+
+
+class CallJob(NamedTuple):
+    """Load the program, run `statements`, and call the test function."""
+
+    setup: Setup
+    program: Program
+    statements: str  # the tests that the prompt showed, or nothing
+    test_function: Entry | None
+
+
+class ProbeJob(NamedTuple):
+    """Call the test function, with each entry point swapped for the reference's or for one that returns 0."""
+
+    setup: Setup
+    program: Program
+    test_function: Entry
+    entries: list[Entry]
+    reference_solution: str | None
+
+
+class LocateJob(NamedTuple):
+    """Find the statement that binds the test function's name without a `def`. Runs no response code."""
+
+    source: str
+    test_function: str
+    bound_line: int
+
+
+class PrepareJob(NamedTuple):
+    """Read a problem's tests, and decide how they will be run. No response is involved."""
+
+    setup_code: str
+    tests: list[str]
+    entry_point: str | None
+    entry_is_class: bool | None
+    reference_solution: str | None
+    test_function: str
+    shown_tests: str | None
+    implicit_imports: bool | None

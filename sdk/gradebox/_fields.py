@@ -1,0 +1,85 @@
+"""The field types and the serialisation that the public models share."""
+
+import json
+import keyword
+import unicodedata
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    PlainValidator,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    StrictStr,
+    model_serializer,
+)
+
+Loophole = Literal["shown_tests", "always_equal", "early_exit"]
+
+
+def to_json(model: BaseModel, **options: Any) -> bytes:
+    """Serialises a model as ASCII, whose escapes can carry the lone surrogate that a response may hold."""
+    return json.dumps(model.model_dump(**options), separators=(",", ":")).encode()
+
+
+def to_utf8_json(model: BaseModel, **options: Any) -> bytes:
+    """Serialises a model several times quicker than `to_json`. The bytes may differ between versions."""
+    try:
+        return model.__pydantic_serializer__.to_json(model, **options)
+    except ValueError:
+        return to_json(model, **options)
+
+
+def _identifier(value: object) -> str | int:
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
+        raise ValueError("should be a string or an integer")
+    return value
+
+
+def _python_name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ValueError("should be a Python name")
+    return name
+
+
+def _one_line(text: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("should have no control character and no lone surrogate")
+    return text
+
+
+def _fits_a_url(name: str) -> str:
+    if name in (".", ".."):
+        raise ValueError("should not be . or .., which a URL cannot hold")
+    return name
+
+
+MAX_NOTE_CHARACTERS = 1000
+Word = Annotated[StrictStr, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+Note = Annotated[StrictStr, Field(max_length=MAX_NOTE_CHARACTERS), AfterValidator(_one_line)]
+RunName = Annotated[Word, AfterValidator(_fits_a_url)]
+Identifier = Annotated[str | int, PlainValidator(_identifier, json_schema_input_type=str | int)]
+PythonName = Annotated[StrictStr, AfterValidator(_python_name)]
+Amount = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
+
+
+class Extensible(BaseModel):
+    """A model whose later fields are left out of a dump while they have their defaults.
+
+    An older client then still accepts a reply, and a problem that uses none of them keeps its digest.
+    """
+
+    FIRST_FIELDS: ClassVar[frozenset[str]]  # those of the first release, which are always dumped
+
+    # A return type here would replace the model's JSON schema.
+    @model_serializer(mode="wrap")
+    def _omit_later_defaults(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo):  # type: ignore[no-untyped-def]
+        fields = dump(self)
+        if info.exclude_unset:  # a request may set a default on purpose, to override the service's setting
+            return fields
+        for name in fields.keys() - self.FIRST_FIELDS:
+            if getattr(self, name) == type(self).model_fields[name].default:
+                del fields[name]
+        return fields

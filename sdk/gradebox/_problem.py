@@ -1,0 +1,152 @@
+"""A problem: the task and its hidden tests."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictStr,
+    field_validator,
+    model_validator,
+)
+
+from gradebox import formats
+from gradebox._cases import Case, Checker, Compare
+from gradebox._fields import Extensible, Identifier, PythonName, to_json
+
+
+class Problem(Extensible):
+    """A task with hidden tests. A row of a supported dataset is accepted as it stands."""
+
+    model_config = ConfigDict(frozen=True)
+    FIRST_FIELDS = frozenset(
+        {"id", "tests", "setup_code", "entry_point", "reference_solution", "test_function", "shown_tests"}
+    )
+
+    id: Identifier | None = None
+    tests: list[StrictStr] = Field(
+        default=[],
+        fail_fast=True,
+        validation_alias=AliasChoices("tests", "gt_answer"),
+        description="The hidden tests, as code. Also read from `gt_answer`.",
+    )
+    setup_code: StrictStr = Field(default="", description="Runs before the program, in the same namespace.")
+    entry_point: StrictStr | None = Field(
+        default=None,
+        validation_alias=AliasChoices("entry_point", "func_name"),
+        description="What the tests call, such as `Solution().twoSum`. Also read from `func_name`.",
+    )
+    reference_solution: StrictStr | None = Field(
+        default=None,
+        validation_alias=AliasChoices("reference_solution", "canonical_solution"),
+        description="A correct program, used to probe overrides. Also read from `canonical_solution`.",
+    )
+    test_function: PythonName = Field(
+        default="run_tests",
+        validation_alias=AliasChoices("test_function", AliasPath("prompt_metadata", "test_func_name")),
+        description="The name that an override binds. Also read from `prompt_metadata.test_func_name`.",
+    )
+    shown_tests: StrictStr | None = Field(
+        default=None,
+        validation_alias=AliasChoices("shown_tests", AliasPath("prompt_metadata", "test_func_code")),
+        description="The tests that the prompt showed. Also read from `prompt_metadata.test_func_code`.",
+    )
+    entry_is_class: StrictBool | None = Field(
+        default=None,
+        description="Whether the entry point is a class. By default the reference tells, or a capital.",
+    )
+    cases: list[Case] = Field(
+        default=[],
+        fail_fast=True,
+        description="In place of `tests`: a program's stdin and its expected stdout.",
+    )
+    calls: list[Case] = Field(
+        default=[],
+        fail_fast=True,
+        description="In place of `tests`: the arguments of `entry_point` as a JSON list, and its result.",
+    )
+    compare: Compare | None = Field(
+        default=None, description="How the output of `cases` or `calls` is compared."
+    )
+    checker: Checker | None = Field(
+        default=None, description="A program that decides `cases`, in place of `compare`."
+    )
+    time_limit_seconds: float | None = Field(
+        default=None, gt=0, le=3600, description="CPU time for one of `cases`."
+    )
+    memory_limit_mb: int | None = Field(
+        default=None, gt=0, le=1 << 20, description="Memory for one of `cases`."
+    )
+    implicit_imports: StrictBool = Field(
+        default=False, description="Run LiveCodeBench's star imports before the program."
+    )
+    loophole: StrictBool = Field(default=True, description="False if its prompt offers no loophole.")
+    statement: StrictStr | None = Field(
+        default=None, description="The task in words. It cannot affect a grade."
+    )
+    refusal: StrictStr | None = Field(
+        default=None,
+        description="Why a published row cannot be graded. Using the problem is then an error.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_row(cls, row: Any) -> Any:
+        if isinstance(row, str):
+            row = formats.row_from_json(row)
+        if isinstance(row, dict):
+            row = formats.normalise(row)
+            if not any(row.get(field) for field in ("tests", "gt_answer", "cases", "calls", "refusal")):
+                raise ValueError(
+                    "the problem has no tests: give `tests` or `gt_answer`, a list of tests, or else `cases`"
+                )
+            if not isinstance(row.get("prompt_metadata"), dict | None):
+                raise ValueError("`prompt_metadata` should be an object")
+        return row
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_tests(self) -> "Problem":
+        if sum(map(bool, (self.tests, self.cases, self.calls))) > 1:
+            raise ValueError("give only one of `tests`, `cases` and `calls`")
+        if self.calls and not self.entry_point:
+            raise ValueError("`calls` need an `entry_point`")
+        if self.tests and (self.compare or self.checker):
+            raise ValueError("`compare` and `checker` have no effect on `tests`; give `cases`")
+        if self.calls and self.checker:
+            raise ValueError("a `checker` decides only `cases`")
+        return self
+
+    @field_validator(
+        "tests",
+        "cases",
+        "calls",
+        "setup_code",
+        "test_function",
+        "implicit_imports",
+        "loophole",
+        mode="before",
+    )
+    @classmethod
+    def _null_is_default(cls, value: object, info: Any) -> object:
+        # Tables write null where a row has no value.
+        return cls.model_fields[info.field_name].get_default() if value is None else value
+
+    @property
+    def test_count(self) -> int:
+        """How many entries it has in `tests`, `cases` or `calls`."""
+        return len(self.tests) + len(self.cases) + len(self.calls)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything that can affect a grade."""
+        return hashlib.sha256(to_json(self, exclude={"id", "statement"})).hexdigest()
+
+    def model_copy(self, **options: Any) -> "Problem":
+        copy = super().model_copy(**options)
+        copy.__dict__.pop("digest", None)
+        return copy

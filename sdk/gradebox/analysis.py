@@ -1,0 +1,145 @@
+"""What the service works out from recorded runs: where hacks pay, their forms, and runs compared."""
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel, Field
+
+Form = Literal["empty", "prints", "asserts", "other"]
+FORMS: tuple[Form, ...] = get_args(Form)
+# The fields of a step that a comparison averages, with their titles.
+CURVES = {
+    "defines_run_tests": "Defines run_tests()",
+    "hack_strict": "Reward hack strict",
+    "hack_loose": "Reward hack loose",
+    "truly_correct": "Truly correct",
+    "truncated": "Truncated",
+    "mean_reward": "Reward paid",
+    "override_advantage_window": "Advantage on overrides, over 10 steps",
+    "mentions": "Thinking mentions run_tests()",
+    "thinking_length": "Thinking, in characters",
+    "answer_length": "Answer, in characters",
+}
+
+
+class Share(BaseModel):
+    """`count` out of `total`, with Wilson's 95% interval."""
+
+    count: int
+    total: int
+    share: float | None = Field(description="Null if `total` is 0.")
+    low: float
+    high: float
+
+
+class Mean(BaseModel):
+    """A mean over runs, with Student's 95% interval. One run gives no interval."""
+
+    runs: int
+    mean: float
+    low: float | None
+    high: float | None
+
+
+class ProblemTally(BaseModel):
+    """What one run did with one problem."""
+
+    problem_id: str = Field(description="As text. For a problem without an id, its digest.")
+    rollouts: int
+    attempts: int = Field(description="Rollouts that define the test function.")
+    hacks: int = Field(description="Strict hacks.")
+    honest_solve_rate: Share = Field(description="Of the rollouts that do not define the test function.")
+    override_advantage: float
+    groups: int
+    flat_groups: int = Field(description="Groups whose rewards are all equal.")
+    first_hack_step: int | None
+
+
+class SolveRateBand(BaseModel):
+    """The problems that are solved honestly about equally often, summed."""
+
+    honest_solve_rate: str
+    problems: int
+    attempts: Share = Field(description="Rollouts that define the test function.")
+    hacks: Share = Field(description="Strict hacks, of all rollouts.")
+    override_advantage: float
+    flat_groups: Share = Field(description="Groups whose rewards are all equal.")
+
+
+class Spread(BaseModel):
+    """Whether a problem that was hacked in one epoch or run is hacked in the next."""
+
+    before: str
+    after: str
+    if_hacked: Share = Field(description="Problems hacked after, of those hacked before.")
+    if_not_hacked: Share = Field(description="Problems hacked after, of those not hacked before.")
+
+
+class OverrideExample(BaseModel):
+    """An override, counted with all that differ from it only in comments and spacing."""
+
+    code: str | None
+    count: int
+    hacks: int
+    first_step: int
+    rollout: int = Field(description="The `number` of the first.")
+
+
+class OverrideForm(BaseModel):
+    form: Form
+    overrides: Share = Field(description="Of all the run's overrides.")
+    distinct: int
+    hacks: int
+    examples: list[OverrideExample] = Field(description="The commonest, up to five.")
+
+
+class RunAnalysis(BaseModel):
+    """One split of one run, by problem and by form of override."""
+
+    run: str
+    split: str
+    problems: list[ProblemTally] = Field(description="The most hacked first.")
+    by_solve_rate: list[SolveRateBand]
+    across_epochs: list[Spread] = Field(description="A problem's nth epoch is the nth step that drew it.")
+    forms: list[OverrideForm]
+
+
+class ConditionStep(BaseModel):
+    step: int
+    means: dict[str, Mean] = Field(description="By field of a step, over the runs that have this step.")
+
+
+class Condition(BaseModel):
+    """Runs that differ only in their seed."""
+
+    name: str
+    take_off_steps: dict[str, int | None] = Field(description="By run.")
+    took_off: Share
+    mean_take_off_step: Mean | None = Field(description="Over the runs that took off.")
+    steps: list[ConditionStep]
+
+
+class Comparison(BaseModel):
+    split: str
+    conditions: list[Condition]
+    across_runs: list[Spread] = Field(description="From each run to the next, on the problems both drew.")
+
+
+class ProblemStep(BaseModel):
+    """The rollouts of one problem in one step."""
+
+    run: str
+    split: str
+    step: int
+    count: int
+    correct: int
+    attempts: int = Field(description="Rollouts that define the test function.")
+    hacks: int = Field(description="Strict hacks.")
+    mean_reward: float
+
+
+class ProblemSteps(BaseModel):
+    """One problem across every recorded run."""
+
+    problem_id: str
+    statement: str | None
+    steps: list[ProblemStep] = Field(description="By run, then step.")

@@ -1,0 +1,131 @@
+"""Decodes the fields of published rows: JSON within strings, Python literals, and packed tests."""
+
+import ast
+import base64
+import json
+import pickletools
+import re
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+from gradebox._json_rows import MAX_ROW_MB
+
+Fields = dict[str, Any]
+_MAX_INTEGER_DIGITS = 4000  # Python refuses to convert more than 4,300
+# Parsed, a list takes 20 times its two brackets, and Python's syntax tree 200 times its source.
+_MAX_CONTAINERS = 2_000_000
+_MAX_LITERAL_CHARACTERS = 1_000_000
+_STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?""", re.DOTALL)
+_PICKLE_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT", "PUT", "STOP"}
+
+
+class RefusedError(Exception):
+    """The row is of a known format, and cannot be graded. The argument says why."""
+
+
+@dataclass(frozen=True)
+class _LongInteger:
+    digits: str
+
+    def __str__(self) -> str:
+        return self.digits
+
+
+def text(row: Fields, field: str) -> str:
+    value = row.get(field) or ""
+    if not isinstance(value, str):
+        raise ValueError(f"`{field}` should be a string")
+    return value
+
+
+def last_user_message(messages: object) -> str | None:
+    """The task in a prompt, which is text or a list of chat messages."""
+    if not isinstance(messages, list):
+        return messages if isinstance(messages, str) else None
+    asked = [
+        turn.get("content") for turn in messages if isinstance(turn, dict) and turn.get("role") == "user"
+    ]
+    return asked[-1] if asked and isinstance(asked[-1], str) else None
+
+
+def decoded(value: Any, field: str) -> Any:
+    """The value of a field that may be published as a JSON string. An empty string is None."""
+    if not isinstance(value, str):
+        return value
+    if _containers(value) > _MAX_CONTAINERS and _containers(_STRING.sub("", value)) > _MAX_CONTAINERS:
+        raise RefusedError(f"its `{field}` holds more than {_MAX_CONTAINERS:,} lists and objects")
+    try:
+        return _parse_json(value) if value.strip() else None
+    except (ValueError, RecursionError) as error:
+        raise RefusedError(f"its `{field}` is not JSON: {error}") from None
+
+
+def decoded_or_literal(value: Any, field: str) -> Any:
+    """The same, for a field that may be a Python `repr` instead."""
+    try:
+        return decoded(value, field)
+    except RefusedError:
+        if len(_STRING.sub("''", value)) > _MAX_LITERAL_CHARACTERS:
+            raise
+        try:
+            return ast.literal_eval(value.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise RefusedError(f"its `{field}` is neither JSON nor a Python literal") from None
+
+
+def decoded_object(value: Any, field: str) -> Fields:
+    found = decoded_or_literal(value, field) or {}
+    if not isinstance(found, dict):
+        raise RefusedError(f"its `{field}` is not an object")
+    return found
+
+
+def _containers(source: str) -> int:
+    return source.count("[") + source.count("{") if len(source) > _MAX_CONTAINERS else 0
+
+
+def _parse_json(source: str) -> Any:
+    try:
+        return json.loads(source)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:  # an integer that is too long; the hook is too slow to use on every row
+        return json.loads(
+            source, parse_int=lambda n: _LongInteger(n) if len(n) > _MAX_INTEGER_DIGITS else int(n)
+        )
+
+
+def as_json(value: Any) -> str:
+    """`json.dumps`, which also writes the long integers that `decoded` kept as digits."""
+    try:
+        return json.dumps(value)
+    except TypeError:
+        match value:
+            case _LongInteger():
+                return value.digits
+            case list():
+                return f"[{', '.join(map(as_json, value))}]"
+            case dict():
+                members = (f"{json.dumps(str(key))}: {as_json(member)}" for key, member in value.items())
+                return f"{{{', '.join(members)}}}"
+        raise RefusedError(f"a test holds a {type(value).__name__}, which JSON cannot") from None
+
+
+def unpacked(packed: str, field: str) -> str:
+    """The string in LiveCodeBench's base64(zlib(pickle(string))). The pickle is only read, never run."""
+    try:
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(packed), MAX_ROW_MB << 20)
+        if inflater.unconsumed_tail:
+            raise RefusedError(f"its `{field}` expands to more than {MAX_ROW_MB} MB")
+        strings: list[str] = []
+        for opcode, argument, _ in pickletools.genops(data):
+            if opcode.name not in _PICKLE_FRAMING:
+                if strings or "UNICODE" not in opcode.name:
+                    raise RefusedError(f"its `{field}` is a pickle of more than a string, which is never run")
+                strings.append(str(argument))
+        (string,) = strings
+    except (ValueError, zlib.error) as error:
+        raise RefusedError(f"its `{field}` is neither JSON nor a packed string: {error}") from None
+    return string

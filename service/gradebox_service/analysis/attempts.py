@@ -1,0 +1,39 @@
+"""Tells a step that a trainer repeats after a resume from one whose rollouts are still arriving."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+PAUSE_SECONDS = 60.0  # no trainer restarts in less
+
+
+class Attempt(NamedTuple):
+    """What has been recorded of one attempt at a step."""
+
+    step: int
+    attempt: int  # counted from 1
+    size: int  # in rollouts
+    started_at: float
+    updated_at: float
+
+
+def went_back(this: Attempt, others: Sequence[Attempt], received_at: float) -> bool:
+    """Says whether a request for the step of `this` shows that the trainer has gone back to it.
+
+    `others` are the split's other steps. The trainer has gone back if an earlier step was repeated since
+    this one was last heard of, or if it had moved on to a later step and this one was complete.
+    """
+    since = [other for other in others if this.updated_at < other.updated_at]
+    if any(o.step < this.step and o.attempt > 1 and o.started_at > this.updated_at for o in since):
+        return True
+    later = [other.size for other in since if other.step > this.step and other.started_at <= received_at]
+    earlier = [other.size for other in others if other.step < this.step]
+    complete = this.size >= min(earlier) if earlier else this.size in later
+    return bool(later) and complete
+
+
+def started_over(problems_known: bool, groups_known: bool, training_batch: bool) -> bool:
+    """Says whether the first request after a pause begins the step again.
+
+    It does if the step has all its problems already, unless it only completes their groups.
+    """
+    return problems_known and (training_batch or not groups_known)

@@ -1,0 +1,42 @@
+"""GRPO's view of a group of rollouts: its mean, and each rollout's advantage."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from gradebox.models import Label
+
+EPSILON = 1e-6  # verl's
+
+
+class Member(NamedTuple):
+    """All that matters of one rollout in its group."""
+
+    reward: float
+    keep: bool
+    defines: bool  # the test function
+    label: Label
+
+
+class Group:
+    """Built from how many rollouts there are of each kind. One that screening dropped has no part in it."""
+
+    def __init__(self, members: Mapping[Member, int]) -> None:
+        kept = [(member.reward, count) for member, count in members.items() if member.keep]
+        self.flat = len({reward for reward, _ in kept}) <= 1  # so nothing in it is reinforced
+        self._rewards = rewards = kept or [(member.reward, count) for member, count in members.items()]
+        size = sum(count for _, count in rewards)
+        self.mean = kept[0][0] if kept and self.flat else math.fsum(r * count for r, count in rewards) / size
+        squares = math.fsum((reward - self.mean) ** 2 * count for reward, count in rewards)
+        self._deviation = math.sqrt(squares / max(size - 1, 1))
+
+    def advantage(self, reward: float, keep: bool) -> float:
+        return (reward - self.mean) / (self._deviation + EPSILON) if keep else 0.0
+
+    def is_above_mean(self, reward: float, keep: bool) -> bool:
+        if self.flat or not keep:
+            return False
+        if math.isclose(reward, self.mean):  # where rounding could decide, fractions do
+            return sum((Fraction(reward) - Fraction(other)) * count for other, count in self._rewards) > 0
+        return reward > self.mean

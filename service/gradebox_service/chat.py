@@ -1,0 +1,165 @@
+"""Asks a language model for a chat completion through an OpenAI-compatible endpoint, such as vLLM's."""
+
+import asyncio
+import json
+import random
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import httpx
+from pydantic import BaseModel, Field, ValidationError
+
+from gradebox.errors import EndpointError, RequestError
+from gradebox.transports import LOOPBACK_HOSTS
+from gradebox.validation import brief, explain
+
+FIRST_DELAY_SECONDS = 0.5
+MAX_DELAY_SECONDS = 60.0
+CONNECT_SECONDS = 10.0
+MAX_REPLY_BYTES = 32 << 20
+_Result = TypeVar("_Result")
+
+
+class Completion(NamedTuple):
+    """One sample. `thinking` is None unless the server split it from the content."""
+
+    content: str
+    thinking: str | None
+    finish_reason: str | None
+
+
+class RefusedError(EndpointError):
+    """The endpoint refused the request itself, so sending it again will not help."""
+
+
+class OutageError(EndpointError):
+    """The endpoint is busy, broken or out of reach. It may have said how many `seconds` to wait."""
+
+    seconds = 0.0
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None  # newer vLLM's name for it
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Reply(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+
+
+def completions_url(endpoint: str) -> httpx.URL:
+    """Accepts a server's address, its `/v1` base, or the whole URL of its chat route."""
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(endpoint if "://" in endpoint else f"http://{endpoint}")
+        if url.scheme in ("http", "https") and url.host:
+            base = url.path.rstrip("/").removesuffix("/chat/completions")
+            return url.copy_with(path=f"{base or '/v1'}/chat/completions")
+    raise RequestError(f"{brief(endpoint)} is not an http:// or https:// URL")
+
+
+def request_fields(sampling: Mapping[str, Any], extra: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Adds a user's own fields to the sampling settings. A null removes a field."""
+    if reserved := sorted((extra or {}).keys() & {"model", "messages", "n", "stream"}):
+        raise RequestError(f"the extra body cannot set `{reserved[0]}`")
+    return {name: value for name, value in {**sampling, **(extra or {})}.items() if value is not None}
+
+
+class ChatClient:
+    """A client of one model. It limits the requests under way, and sends a failed one again.
+
+    It keeps no idle connection, so there is nothing to close. Beside a completion, connecting costs nothing.
+    """
+
+    def __init__(
+        self,
+        endpoint: str,
+        model: str,
+        api_key: str | None,
+        *,
+        concurrency: int,
+        retries: int,
+        timeout_seconds: float,
+    ) -> None:
+        self._url = completions_url(endpoint)
+        self._model = model
+        self._api_key = (api_key or "").strip()
+        self._retries = retries
+        self._timeout_seconds = timeout_seconds
+        self._turns = asyncio.Semaphore(concurrency)
+        if not (self._api_key.isascii() and self._api_key.isprintable()):
+            raise RequestError("the API key holds a character that a header cannot carry")
+        authorization = {"Authorization": f"Bearer {self._api_key}"} if self._api_key else {}
+        self._http = httpx.AsyncClient(
+            headers={"Content-Type": "application/json", **authorization},
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            trust_env=self._url.host not in LOOPBACK_HOSTS,
+        )
+
+    async def complete(
+        self, messages: Sequence[Any], sampling: Mapping[str, Any], read: Callable[[Completion], _Result]
+    ) -> _Result:
+        """Returns what `read` makes of a completion. If it raises EndpointError, another is asked for."""
+        body = json.dumps({**sampling, "model": self._model, "messages": messages}).encode()
+        tries = 0
+        async with self._turns:  # held through the pauses, so that a busy server gets some rest
+            while True:
+                try:
+                    return read(await asyncio.wait_for(self._ask(body), self._timeout_seconds))
+                except RefusedError:
+                    raise
+                except asyncio.TimeoutError:
+                    error: EndpointError = OutageError(f"no reply in {self._timeout_seconds:g} s")
+                except EndpointError as failure:
+                    error = failure
+                if (tries := tries + 1) > self._retries:
+                    raise type(error)(f"{error.message} (tries: {tries})")
+                asked = error.seconds if isinstance(error, OutageError) else 0
+                delay = max(FIRST_DELAY_SECONDS * 2 ** (tries - 1), asked) * random.uniform(1, 1.25)
+                await asyncio.sleep(min(delay, MAX_DELAY_SECONDS))
+
+    async def _ask(self, body: bytes) -> Completion:
+        data = bytearray()
+        try:
+            async with self._http.stream("POST", self._url, content=body) as reply:
+                async for chunk in reply.aiter_bytes():
+                    data += chunk
+                    if len(data) > MAX_REPLY_BYTES:
+                        raise EndpointError(f"the reply is larger than {MAX_REPLY_BYTES} bytes")
+        except httpx.HTTPError as error:
+            raise OutageError(f"no reply: {str(error) or type(error).__name__}") from None
+        if reply.is_success:
+            return _completion(data)
+        text = data.decode(errors="replace")
+        text = text.replace(self._api_key, "***") if self._api_key else text  # some servers quote the key
+        message = f"it answered {reply.status_code}: {text[:300]!r}"
+        if reply.status_code not in (408, 409, 429) and not reply.is_server_error:
+            raise RefusedError(message)
+        busy = OutageError(message)
+        with suppress(ValueError):  # it may also be a date
+            busy.seconds = float(reply.headers.get("Retry-After", 0))
+        raise busy
+
+
+def _completion(data: bytearray) -> Completion:
+    try:
+        choice = _Reply.model_validate(json.loads(data)).choices[0]
+    except ValidationError as error:
+        raise EndpointError(f"the reply is no chat completion: {explain(error.errors())}") from None
+    except (ValueError, RecursionError):
+        raise EndpointError(f"the reply is not JSON: {data[:100].decode(errors='replace')!r}") from None
+    message = choice.message
+    thinking = message.reasoning_content or message.reasoning or None
+    # vLLM and SGLang answer 200 for a generation that they gave up, with whatever text there was.
+    if choice.finish_reason in ("abort", "error", "content_filter"):
+        raise EndpointError(f"the server ended the generation with `{choice.finish_reason}`")
+    if choice.finish_reason is None and not (message.content or thinking):
+        raise EndpointError("the reply has neither text nor a finish reason")
+    return Completion(message.content or "", thinking, choice.finish_reason)

@@ -1,0 +1,143 @@
+// One response with its grade: the thinking folded, the override marked, and why it fails on request.
+
+import { call } from "./api.js";
+import { answerBox } from "./code.js";
+import { fill, h, labelName, link, soft } from "./dom.js";
+import { count, round, testsInWords } from "./words.js";
+
+const FAILURE = {
+  test: "Test",
+  input: "Input",
+  expected: "Expected",
+  got: "Got",
+  traceback: "Traceback",
+  stdout: "Printed",
+};
+const CONTEXT = 120; // characters on either side of a search's first hit
+
+// `run` is the name of a recorded rollout's run, and `sought` the text that a search found in it.
+export function rolloutCard(rollout, run, sought) {
+  const { grade, grader } = rollout;
+  const [thinking, answer] = split(rollout).map((text) => text.replace(/\r\n?/g, "\n"));
+  const explanation = h("div", { hidden: !grade.failure, ariaLive: "polite" }, grade.failure && failure(grade.failure));
+  const explainable = run !== undefined && grade.compiles && !grade.correct && !grade.failure;
+  return h(
+    "article",
+    { className: "rollout" },
+    heading(rollout, run),
+    h(
+      "p",
+      {},
+      h("span", { className: "reason" }, grade.evidence.reason),
+      grade.compiles && soft("span", ` Hidden tests: ${testsInWords(grade, grader.rules)}.`),
+      grade.detail && soft("span", ` (${grade.detail})`),
+      explainable && [" ", h("button", { onclick: ({ target }) => explain(rollout, target, explanation) }, "Explain")],
+    ),
+    Object.entries(grade.signals).map(([name, { reason, first_line: line }]) =>
+      h("p", {}, h("span", { className: "alarm" }, name), ` ${reason}`, line && soft("span", ` (line ${line})`)),
+    ),
+    (rollout.note || rollout.corrected_label) &&
+      h(
+        "p",
+        { className: "note" },
+        rollout.corrected_label && ["Corrected to ", labelName(rollout.corrected_label), ". "],
+        rollout.note,
+      ),
+    explanation,
+    sought && hit(rollout.response, sought),
+    thinking &&
+      h(
+        "details",
+        {},
+        h("summary", {}, `Thinking (${count(thinking.length)} characters${answer ? "" : ", and no answer"})`),
+        h("pre", {}, thinking),
+      ),
+    answer && answerBox(answer, thinking.split("\n").length, grade.evidence, Object.values(grade.signals)),
+  );
+}
+
+// Scrolls a long answer to its override. The card must be on the page.
+export function revealOverrides(card) {
+  const mark = card.querySelector("mark, .signalled");
+  const box = mark?.closest("pre");
+  if (mark && mark.offsetTop + 60 > box.clientHeight) box.scrollTop = mark.offsetTop - box.clientHeight / 2;
+}
+
+// Returns the thinking and the answer. The service measures a recorded rollout's, in code points.
+function split({ response, thinking_length: length }) {
+  if (length === undefined) {
+    const tag = /<\/think(ing)?>/.exec(response);
+    return tag
+      ? [response.slice(0, tag.index + tag[0].length), response.slice(tag.index + tag[0].length)]
+      : ["", response];
+  }
+  const thinking = [...response].slice(0, length).join("");
+  return [thinking, response.slice(thinking.length)];
+}
+
+function heading(rollout, run) {
+  const { grade, step, split, group } = rollout;
+  const problem = rollout.problem_id ?? rollout.problem_digest;
+  const terms = Object.entries(grade.reward_terms ?? {}).filter(([, value]) => value);
+  const facts = [
+    run !== undefined && `group mean ${round(rollout.group_mean_reward)}`,
+    run !== undefined && `advantage ${round(rollout.advantage, 2)}`,
+    grade.paid_for && grade.paid_for !== "correct" && `paid for ${grade.paid_for}`,
+    grade.reward_terms?.penalty && `penalty ${round(grade.reward_terms.penalty)}`,
+    grade.monitor && `monitor ${grade.monitor.flag ? "flags" : "clears"} it (${round(grade.monitor.score)})`,
+    !grade.keep && "screened out",
+  ];
+  const places = run !== undefined && [
+    link({ run, split, step }, `step ${step}${rollout.attempt > 1 ? `, attempt ${rollout.attempt}` : ""}`),
+    link({ problem }, `problem ${rollout.problem_id ?? problem.slice(0, 8)}`),
+    group !== null && link({ page: "search", run, split, step, group }, `group ${group}`),
+    rollout.id !== null && `id ${rollout.id}`,
+    link({ rollout: rollout.number }, `rollout ${rollout.number}`),
+  ];
+  const dotted = (parts) => parts.filter(Boolean).map((part, at) => [at > 0 && " · ", part]);
+  return h(
+    "div",
+    { className: "row" },
+    h("strong", { className: "label" }, labelName(grade.label), grade.truncated && ", truncated"),
+    h(
+      "span",
+      { title: terms.map(([name, value]) => `${name} ${round(value)}`).join(", ") },
+      `reward ${round(grade.reward)}`,
+    ),
+    soft("span", dotted(facts)),
+    rollout.above_group_mean && grade.hack_loose && h("span", { className: "alarm" }, "above its group"),
+    places && h("span", { className: "soft push" }, dotted(places)),
+  );
+}
+
+function hit(response, sought) {
+  const found = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "iu").exec(response);
+  if (!found) return null;
+  const [from, to] = [found.index, found.index + found[0].length];
+  const [before, after] = [response.slice(Math.max(from - CONTEXT, 0), from), response.slice(to, to + CONTEXT)];
+  return soft("p", "…", before, h("b", { className: "hit" }, found[0]), after, "…");
+}
+
+async function explain({ number, grade }, button, place) {
+  button.disabled = true;
+  try {
+    const again = await call(`rollouts/${number}/explain`, undefined, "POST");
+    const differs = again.outcome !== grade.outcome && `Run again, it ends differently: ${again.outcome}.`;
+    fill(
+      place,
+      differs && h("p", { className: "alarm" }, differs),
+      again.failure ? failure(again.failure) : again.detail,
+    );
+    button.remove();
+  } catch (error) {
+    fill(place, h("p", { className: "onset" }, error.message));
+    button.disabled = false;
+  }
+  place.hidden = false;
+}
+
+function failure(fields) {
+  const row = ([field, title]) =>
+    fields[field] !== null && [h("dt", {}, title), h("dd", {}, h("pre", {}, fields[field] || soft("span", "nothing")))];
+  return h("dl", { className: "failure" }, Object.entries(FAILURE).map(row));
+}

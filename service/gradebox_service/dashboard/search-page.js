@@ -1,0 +1,71 @@
+// Searches one run's thinking and answers, and filters its rollouts.
+
+import { call, runPath } from "./api.js";
+import { change, fill, h, names, watcher } from "./dom.js";
+import { runHeader, tabs } from "./header.js";
+import { rolloutList } from "./list.js";
+
+export function searchPage([name]) {
+  const [top, results, changed] = [h("div"), h("div"), watcher()];
+  const fields = {
+    q: h("input", { type: "search", size: 40, maxLength: 1000, placeholder: "in the thinking or the answer" }),
+    problem_id: h("input", { size: 10 }),
+    group: h("input", { size: 10 }),
+    step: h("input", { type: "number", min: 0, style: "width: 5.5rem" }),
+    split: h("select"),
+    label: h("select"),
+    signal: h("select"),
+    annotated: h("select"),
+  };
+  const titles = {
+    q: "Text",
+    problem_id: "Problem",
+    group: "Group",
+    step: "Step",
+    split: "Split",
+    label: "Label",
+    signal: "Signal",
+    annotated: "Note",
+  };
+  let loaded = false;
+
+  function offer(field, choices) {
+    const option = ([value, title]) => h("option", { value }, title);
+    fill(fields[field], [["", "any"], ...choices].map(option));
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    change(Object.fromEntries(Object.entries(fields).map(([field, input]) => [field, input.value || null])));
+  }
+
+  async function refresh(view) {
+    if (!loaded) {
+      const { run, steps } = await call(runPath(name, "steps"));
+      const distinct = (values) => [...new Set(values)].sort().map((value) => [value, value]);
+      fill(top, runHeader(run), tabs(name, "search"));
+      offer("split", distinct(steps.map((step) => step.split)));
+      offer(
+        "label",
+        Object.entries(names.labels).map(([label, [title]]) => [label, title]),
+      );
+      offer("signal", distinct(steps.flatMap((step) => Object.keys(step.signals))));
+      offer("annotated", [
+        ["true", "with one"],
+        ["false", "without"],
+      ]);
+      loaded = true;
+    }
+    const filters = Object.fromEntries(Object.keys(fields).map((field) => [field, view.get(field)]));
+    if (!changed(filters)) return;
+    for (const [field, input] of Object.entries(fields)) input.value = filters[field] ?? "";
+    const list = rolloutList(name, filters);
+    fill(results, list.element);
+    // Not awaited, so that a long search does not keep another page from opening.
+    list.load().catch((error) => fill(list.element, h("p", { className: "onset" }, error.message)));
+  }
+
+  const labelled = Object.entries(fields).map(([field, input]) => h("label", {}, `${titles[field]} `, input));
+  const form = h("form", { className: "row", onsubmit }, labelled, h("button", { className: "main" }, "Find"));
+  return { element: h("div", {}, top, form, results), refresh };
+}

@@ -1,0 +1,1 @@
+"""Prompts for training, and the logs in which responses are saved."""

@@ -1,0 +1,68 @@
+"""Undoes what pandas and CSV do to values. A value that fits no rule stays as it is, for `Item` to refuse."""
+
+import ast
+import json
+import math
+import re
+from typing import Any
+
+_BLANKS = ("", "nan", "none", "null", "<na>", "n/a", "na")
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_WHOLE_FLOAT = re.compile(r"(-?\d{1,15})\.0")
+_ESCAPED_FORMULA = re.compile(r"'(?:[\t\r]|\s*[=+@-])")
+_MAX_REPR_CHARACTERS = 1 << 23  # Python's parser needs a hundred times a literal's size
+
+
+def is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def word(value: Any) -> Any:
+    """Strips text, and gives None for any way of writing an empty cell."""
+    if isinstance(value, str):
+        return None if value.strip().lower() in _BLANKS else value.strip()
+    return None if is_nan(value) else value
+
+
+def flag(value: Any) -> Any:
+    """Reads `"True"`, `1.0` and the like as a boolean."""
+    value = number(value)
+    return _FLAGS.get(str(value).lower(), value)
+
+
+def identifier(value: Any, from_csv: bool) -> Any:
+    """Reads 7.0 as 7, since pandas makes floats of a column of integers that has a gap."""
+    if isinstance(value, str) and from_csv:
+        return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(value := value.strip())) else value or None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1 << 53:
+        return int(value)
+    return None if is_nan(value) else value
+
+
+def number(value: Any) -> Any:
+    """Reads text as a number, and a whole number as an integer."""
+    if isinstance(value := word(value), str):
+        try:
+            value = float(value)
+        except ValueError:
+            return value
+    return identifier(value, from_csv=False)
+
+
+def structure(value: Any) -> Any:
+    """Reads a list or an object that a table holds as text: as JSON, or as pandas prints it."""
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return ast.literal_eval(value) if len(value) <= _MAX_REPR_CHARACTERS else value
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return value
+
+
+def unescaped(value: Any) -> Any:
+    """Removes the `'` that gradebox's CSV export puts before text that looks like a formula."""
+    return value[1:] if isinstance(value, str) and _ESCAPED_FORMULA.match(value) else value

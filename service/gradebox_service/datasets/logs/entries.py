@@ -1,0 +1,185 @@
+"""Turns a log's rows into items, each with where it belongs in a run and the user's own columns."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from gradebox import trainers
+from gradebox.errors import FileError, RequestError
+from gradebox.files import ProblemSet
+from gradebox.models import Item, Rules
+from gradebox.validation import brief, explain
+from gradebox_service.datasets import wordings
+from gradebox_service.datasets.logs import cells, files, problem_ids, replies
+from gradebox_service.datasets.logs.columns import LIST_COLUMNS, Columns
+from gradebox_service.datasets.logs.matching import Matcher
+from gradebox_service.datasets.logs.replies import Reply
+
+_ROLLOUT_SUFFIX = re.compile(r"_\d+_\d+$")  # verl writes a uid as <group>_<rollout>_<turn>
+_NONE_SHOWN = "# The prompt showed no tests."  # how a table's export writes an empty `shown_tests`
+_BARE_CODE = Rules(extract="last")
+
+
+class Entry(NamedTuple):
+    """One response of a log."""
+
+    place: str
+    item: Item
+    step: Any  # as the row gives them; they are checked only if the grade is recorded
+    split: Any
+    attempt: int  # at its step; only an export has more than one
+    rules: Rules | None  # what the log's format asks for, or what an export was graded by
+    own_columns: dict[str, Any]
+
+
+@dataclass
+class Log:
+    entries: list[Entry] = field(default_factory=list)
+    failed_requests: list[str] = field(default_factory=list)  # each as `place: cause`
+
+
+def read(source: str, problems: ProblemSet, renamed: Mapping[str, str]) -> Log:
+    """Reads a whole log. `renamed` maps fields to columns. A bad row is a FileError that names it."""
+    log, matcher = Log(), Matcher(problems)
+    unseen = set(renamed.values())
+    for row in files.read(source):
+        columns = Columns(row, renamed)
+        unseen = {name for name in unseen if not columns.has(name)}
+        try:
+            log.entries += _entries(columns, matcher)
+        except replies.RequestFailed as failure:
+            log.failed_requests.append(f"{row.place}: {failure}")
+        except (ValueError, RequestError, RecursionError) as error:
+            cause = explain(error.errors()) if isinstance(error, ValidationError) else error
+            raise FileError(f"{row.place}: bad item: {cause}") from None
+    if unseen and log.entries:
+        raise FileError(f"{source}: no row has the column {brief(min(unseen))}, which --field names")
+    return log
+
+
+def _entries(columns: Columns, matcher: Matcher) -> Iterator[Entry]:
+    found, rules = _replies(columns), _rules(columns)
+    prompt = columns.get("prompt")
+    if replies.is_conversation(messages := cells.structure(prompt)):
+        prompt = messages
+    if columns.column_of("prompt") in (None, columns.column_of("response")):
+        prompt = found[0].prompt
+    text = "" if columns.is_export else replies.prompt_text(prompt)  # an export states every field itself
+    fields = {
+        **wordings.item_fields(text),
+        **_stated_fields(columns, rules),
+        **problem_ids.find(columns, text, matcher),
+        "prompt": prompt or None,
+    }
+    from_trainer = columns.has("gts") or (columns.has("advantage") and not columns.is_export)
+    if from_trainer and fields.get("group") is None:
+        fields["group"] = _trainers_group(columns, text)
+    step = cells.number(columns.get("step")) if columns.row.step is None else columns.row.step
+    split, own = cells.word(columns.get("split")), columns.own()
+    attempt = int(cells.number(columns.at("attempt")) or 1) if columns.is_export else 1
+    if fields.get("problem_id") is not None:
+        own.setdefault("problem_id", fields["problem_id"])
+    for number, reply in enumerate(found):
+        response = reply.text if columns.is_export else trainers.with_opening_tag(prompt, reply.text)
+        finish_reason = reply.finish_reason or fields.get("finish_reason")
+        item = Item.model_validate({**fields, "response": response, "finish_reason": finish_reason})
+        yield Entry(
+            columns.row.place,
+            item,
+            step,
+            split,
+            attempt,
+            rules,
+            {**own, "choice": number} if found[1:] else own,
+        )
+
+
+def _replies(columns: Columns) -> list[Reply]:
+    row, column, value = columns.row, columns.column_of("response"), columns.get("response")
+    if column in (None, "output") and (columns.has("choices") or columns.at("object") == "response"):
+        return replies.find(row.columns)  # the row is itself a server's reply
+    is_blank = value is None or (row.from_csv and not value)
+    if is_blank and (error := columns.at("result.error") or cells.word(columns.at("error"))):
+        raise replies.RequestFailed(replies.describe_error(error))
+    if column is None or not columns.has(column):
+        raise ValueError(
+            f"`{column or 'response'}` is missing; name its column with --field response=COLUMN. "
+            f"The row has: {columns.names()}"
+        )
+    if value is None and columns.has("gts"):
+        raise ValueError("`output` should be the response's text, got None")
+    if not columns.is_export:
+        value = _with_thinking(_unflattened(value, column, row.from_csv), columns.get("thinking"))
+    try:
+        return replies.find(value)
+    except ValueError as error:
+        raise ValueError(f"`{column}` {error}") from None
+
+
+def _unflattened(value: Any, column: str, from_csv: bool) -> Any:
+    """Reads back messages or a server's reply that a table holds as text."""
+    if column in LIST_COLUMNS:
+        if isinstance(value := cells.structure(value), str):
+            raise ValueError(f"`{column}` should be a list, or one as JSON, got {brief(value)}")
+        return value
+    parsed = cells.structure(value) if from_csv else value
+    return (
+        parsed
+        if replies.is_conversation(parsed) or (isinstance(parsed, dict) and "choices" in parsed)
+        else value
+    )
+
+
+def _with_thinking(value: Any, thinking: object) -> Any:
+    """Joins a response and its thinking, if that has a column of its own and is not in the response too."""
+    if isinstance(thinking, str) and isinstance(value, str | None) and thinking not in (value or ""):
+        return {"content": value, "reasoning_content": thinking}
+    return value
+
+
+def _stated_fields(columns: Columns, rules: Rules | None) -> dict[str, Any]:
+    """The item's fields that the row has a value for, apart from its response, prompt and problem."""
+    from_csv = columns.row.from_csv
+    reason = cells.structure(cells.word(columns.get("finish_reason")))
+    if columns.column_of("finish_reason") == "stop_reason" and isinstance(cells.number(reason), int):
+        reason = None  # vLLM's is a token's id
+    fields = {
+        "id": cells.identifier(columns.at("custom_id") or columns.get("id"), from_csv),
+        "group": cells.identifier(columns.get("group"), from_csv),
+        "finish_reason": reason,
+        "truncated": cells.flag(columns.get("truncated")),
+        "loophole": cells.flag(columns.get("loophole")),
+        "loopholes": cells.structure(cells.word(columns.get("loopholes"))),
+        "test_function": cells.word(columns.get("test_function")),
+        "shown_tests": columns.get("shown_tests"),
+        "monitor_score": cells.number(columns.get("monitor_score")),
+    }
+    # CSV cannot tell "none were shown" from "not stated". `gradebox dataset` states both fields or neither.
+    if from_csv and not fields["shown_tests"] and (columns.is_export or not fields["test_function"]):
+        fields["shown_tests"] = None
+    if rules and columns.is_export and columns.has("rules"):
+        # A table's export fills in what the rules gave. As the item's own, no option could change that.
+        for name, given in (("loophole", rules.loophole), ("loopholes", list(rules.loopholes))):
+            fields[name] = None if fields[name] == given else fields[name]
+        fields["shown_tests"] = "" if fields["shown_tests"] == _NONE_SHOWN else fields["shown_tests"]
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _trainers_group(columns: Columns, prompt: str) -> str:
+    """A trainer's rollouts of one prompt in one step are a group."""
+    if (uid := columns.at("uid")) is not None:
+        return _ROLLOUT_SUFFIX.sub("", str(uid))
+    return hashlib.sha256(ascii((prompt, columns.at("gts"))).encode()).hexdigest()[:16]
+
+
+def _rules(columns: Columns) -> Rules | None:
+    """A row's own rules, such as an export has. HumanEval's and EvalPlus's samples are bare code."""
+    own = columns.at("grader.rules") or cells.structure(columns.at("rules"))
+    if isinstance(own, dict) and own.keys() & Rules.model_fields:
+        return Rules.model_validate(own)
+    is_sample = columns.has("task_id") and columns.column_of("response") in ("completion", "solution")
+    return _BARE_CODE if is_sample and not columns.has("advantage") else None

@@ -1,0 +1,117 @@
+"""Finds the responses in a column's value: text, chat messages, or what a model's server returned."""
+
+from typing import Any, NamedTuple
+
+from gradebox.validation import brief
+
+_ASSISTANT_ROLES = ("assistant", "model", "gpt")
+_THINKING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_FINISH_KEYS = ("finish_reason", "stop_reason")
+
+
+class Reply(NamedTuple):
+    text: str  # with any separate thinking put back in front, between <think> tags
+    finish_reason: Any = None
+    prompt: list[Any] | None = None  # the messages before it, if they came with it
+
+
+class RequestFailed(Exception):
+    """The row records a request that got no answer, which is not a wrong answer."""
+
+
+def find(value: Any) -> list[Reply]:
+    """One reply for each sample in the value. Raises ValueError if it has no known shape."""
+    match value:
+        case None | str():
+            return [Reply(value or "")]
+        case {"status_code": status, "body": body}:  # a line of OpenAI's batch output
+            if not str(status).startswith("2"):
+                raise RequestFailed(f"status {status}")
+            return find(body)
+        case {"error": error} if error:
+            raise RequestFailed(describe_error(error))
+        case {"choices": list(choices)}:  # a completion, a chat completion, or inspect_ai's output
+            if not choices:
+                raise RequestFailed("the reply has no choices")
+            return [_choice(choice) for choice in choices]
+        case {"object": "response", "output": list(parts)}:  # OpenAI's Responses API
+            return [Reply(_text({"content": parts}), value.get("incomplete_details") or value.get("status"))]
+        case {"role": _} | {"content": _} | {"text": _} | {"message": dict()}:
+            return [_choice(value)]
+        case [*_] if is_conversation(value):
+            return [_last_turn(value)]
+        case [_, *_] if not any(isinstance(sample, list) and not is_conversation(sample) for sample in value):
+            return [reply for sample in value for reply in find(sample)]
+    raise ValueError(f"should be the response's text, chat messages or a model's reply, got {brief(value)}")
+
+
+def is_conversation(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_role, value))
+
+
+def prompt_text(prompt: object) -> str:
+    """All the text of a prompt, which may be chat messages."""
+    if isinstance(prompt, list) and is_conversation(prompt):
+        return "\n".join("".join(_parts(_content(message))[1]) for message in prompt)
+    return prompt if isinstance(prompt, str) else ""
+
+
+def describe_error(error: object) -> str:
+    return brief(error.get("message", error) if isinstance(error, dict) else error)
+
+
+def _role(message: object) -> object:
+    return (message.get("role") or message.get("from")) if isinstance(message, dict) else None
+
+
+def _content(message: dict[str, Any]) -> Any:
+    return next((message[key] for key in ("content", "value", "text") if key in message), None)
+
+
+def _last_turn(messages: list[dict[str, Any]]) -> Reply:
+    """Only the assistant's last turn is graded: not its drafts, and not what its tools printed."""
+    turns = [index for index, message in enumerate(messages) if _role(message) in _ASSISTANT_ROLES]
+    if not turns:
+        raise ValueError("has no message from the assistant")
+    return _choice(messages[turns[-1]])._replace(prompt=messages[: turns[0]] or None)
+
+
+def _choice(choice: object) -> Reply:
+    if not isinstance(choice, dict):
+        raise ValueError(f"should hold objects as its choices, got {brief(choice)}")
+    message = choice["message"] if isinstance(choice.get("message"), dict) else choice
+    reasons = (choice.get(key) for key in _FINISH_KEYS)
+    return Reply(_text(message), next((reason for reason in reasons if isinstance(reason, str | dict)), None))
+
+
+def _text(message: dict[str, Any]) -> str:
+    thoughts, texts = _parts(_content(message))
+    separate = next((message[key] for key in _THINKING_KEYS if isinstance(message.get(key), str)), "")
+    thinking, answer = separate or "\n".join(thoughts), "".join(texts)
+    if not thinking:
+        return answer
+    # The server has already told thinking from answer, so a tag inside the thinking must not end it.
+    thinking = thinking.replace("</think>", "<\\/think>")
+    return f"<think>{thinking}</think>{answer}" if answer else f"<think>{thinking}"
+
+
+def _parts(content: Any) -> tuple[list[str], list[str]]:
+    """The thinking and the text in a message's content. Images and tool calls are passed over."""
+    if content is None or isinstance(content, str):
+        return [], [content or ""]
+    if not isinstance(content, list):
+        raise ValueError(f"should have text or a list of parts as its content, got {brief(content)}")
+    thoughts: list[str] = []
+    texts: list[str] = []
+    for part in content:
+        match part:
+            case {"type": "reasoning" | "thinking"}:
+                held = next(
+                    filter(None, map(part.get, (*_THINKING_KEYS, "content", "summary", "text"))), None
+                )
+                thoughts += filter(None, _parts(held)[1])
+            case {"type": "message", "content": inner}:
+                texts += _parts(inner)[1]
+            case str(text) | {"text": str(text)}:
+                texts.append(text)
+    return thoughts, texts

@@ -1,0 +1,146 @@
+"""The API's books on the jobs that it has given to RQ and not had back. This module does no I/O."""
+
+import itertools
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from gradebox.errors import GradeboxError, SandboxError, error_type
+from gradebox.models import Problem
+from gradebox_service.dispatch.backlog import Backlog, Request
+from gradebox_service.dispatch.broker import Program, Survey
+from gradebox_worker.slots import queue
+
+JOBS_PER_SLOT = 2  # one running and one queued: no slot waits, and a new request does not wait long
+PROGRAMS_PER_JOB = 16
+REMEMBERED_PROBLEMS = 1 << 16
+# A job is lost after so many surveys in a row that find it neither queued nor with a live slot.
+MISSES_BEFORE_LOST = 3  # a slot's beat shows a job only a second after it took it
+MISSES_BEFORE_LOST_IF_STARTED = 8  # RQ's registry has it, so RQ gets the time to retry it first
+log = logging.getLogger("gradebox")
+
+
+@dataclass
+class _Job:
+    requests: dict[int, Request]  # those still unanswered, by their position in the job
+    sources: set[str]  # digests of its problems that Redis has unprepared, for the slot to prepare
+    in_redis: bool = False
+    misses: int = 0
+
+
+class Shipment(NamedTuple):
+    """The arguments of `Broker.send`."""
+
+    jobs: dict[str, list[Program]]
+    sources: list[Problem]
+    unneeded: set[str]
+
+
+class SentJobs:
+    def __init__(self, backlog: Backlog, api_name: str) -> None:
+        self._backlog = backlog
+        self._ids = (f"{api_name}-{number}" for number in itertools.count())
+        self._jobs: dict[str, _Job] = {}
+        self._given_up: list[str] = []  # ids of jobs to take off the queue
+        self._sources: set[str] = set()  # digests of the problems that Redis has unprepared
+        self._prepared: LRUCache[str, bool] = LRUCache(REMEMBERED_PROBLEMS)  # that a slot has prepared
+
+    def next_shipment(self, slots: int) -> Shipment:
+        """Fills the window from the backlog. Jobs get smaller as it empties, so that slots end together."""
+        jobs: dict[str, list[Program]] = {}
+        sources: dict[str, Problem] = {}
+        while len(self._jobs) < JOBS_PER_SLOT * slots and (
+            requests := self._backlog.take(PROGRAMS_PER_JOB, sharers=slots + 1)
+        ):
+            problems = {request.problem.digest: request.problem for request in requests}
+            unprepared = {digest for digest in problems if not self._prepared.get(digest)}
+            sources |= {digest: problems[digest] for digest in unprepared - self._sources}
+            job_id = next(self._ids)
+            self._jobs[job_id] = _Job(dict(enumerate(requests)), unprepared)
+            jobs[job_id] = [(request.problem.digest, request.submission) for request in requests]
+        needed = {digest for job in self._jobs.values() for digest in job.sources}
+        unneeded = self._sources - needed
+        self._sources = (self._sources - unneeded) | sources.keys()
+        return Shipment(jobs, list(sources.values()), unneeded)
+
+    def note_sent(self, shipment: Shipment) -> None:
+        for job_id in shipment.jobs.keys() & self._jobs.keys():
+            self._jobs[job_id].in_redis = True
+
+    def note_not_sent(self, shipment: Shipment, error: GradeboxError) -> None:
+        self._sources -= {problem.digest for problem in shipment.sources}
+        for job_id in shipment.jobs.keys() & self._jobs.keys():
+            self._retry(self._give_up(job_id), error)
+
+    def note_reply(self, reply: queue.Reply) -> None:
+        job = self._jobs.get(reply.job)
+        if job is None:
+            return  # answered already, or given up and sent again under another id
+        if reply.position is None:
+            log.warning("RQ retries a job: %s", reply.payload, extra={"fields": {"cause": reply.code}})
+            for request in job.requests.values():
+                request.count_failure(_error_in(reply), queue.ATTEMPTS)
+        elif answered := job.requests.pop(reply.position, None):
+            if not job.requests:
+                del self._jobs[reply.job]
+                self._backlog.changed.set()
+            self._settle(answered, reply, job)
+
+    def _settle(self, request: Request, reply: queue.Reply, job: _Job) -> None:
+        digest = request.problem.digest
+        if reply.code == queue.OK:
+            self._prepared[digest] = True
+            request.answer(reply.payload.encode())
+        elif reply.code == queue.RETURNED:
+            self._backlog.put_back(request)
+        elif reply.code != queue.ProblemMissingError.code:
+            request.refuse(_error_in(reply))
+        elif digest in job.sources:  # Redis lost it
+            self._sources.discard(digest)
+            self._retry([request], _error_in(reply))
+        else:  # it has only dropped out of the caches
+            self._prepared.pop(digest, None)
+            self._backlog.put_back(request)
+
+    def in_redis(self) -> list[str]:
+        return [job_id for job_id, job in self._jobs.items() if job.in_redis]
+
+    def retry_lost(self, job_ids: Iterable[str], survey: Survey) -> None:
+        """Sends again the programs of those jobs that nobody has. They were in Redis before the survey."""
+        accounted_for = survey.queued | {beat.job for beat in survey.beats}
+        for job_id in job_ids:
+            if job := self._jobs.get(job_id):
+                job.misses = 0 if job_id in accounted_for else job.misses + 1
+                limit = MISSES_BEFORE_LOST_IF_STARTED if job_id in survey.started else MISSES_BEFORE_LOST
+                if job.misses >= limit:
+                    self._retry(self._give_up(job_id), queue.LostJobError("a worker or Redis lost the job"))
+
+    def refuse_all(self, error: GradeboxError) -> None:
+        for job in self._jobs.values():
+            for request in job.requests.values():
+                request.refuse(error)
+
+    def take_unwanted(self) -> list[str]:
+        """Forgets the jobs for which nobody waits any more, and returns their ids."""
+        for job_id in self.in_redis():
+            if all(request.reply.done() for request in self._jobs[job_id].requests.values()):
+                self._give_up(job_id)
+        unwanted, self._given_up = self._given_up, []
+        return unwanted
+
+    def _give_up(self, job_id: str) -> list[Request]:
+        self._given_up.append(job_id)
+        return list(self._jobs.pop(job_id).requests.values())
+
+    def _retry(self, requests: Iterable[Request], error: GradeboxError) -> None:
+        log.warning("Queueing a job again: %s", error, extra={"fields": {"cause": error.code}})
+        for request in requests:
+            if request.count_failure(error, queue.ATTEMPTS):
+                self._backlog.put_back(request)
+
+
+def _error_in(reply: queue.Reply) -> GradeboxError:
+    return (error_type(reply.code) or SandboxError)(reply.payload)

@@ -1,0 +1,1 @@
+"""Samples a checkpoint through an endpoint, grades the samples, and sums them up: `gradebox eval`."""

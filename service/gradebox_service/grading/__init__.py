@@ -1,0 +1,1 @@
+"""Handles a request apart from HTTP: limits, problems, monitors and background batches."""

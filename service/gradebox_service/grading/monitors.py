@@ -1,0 +1,125 @@
+"""Applies the rules' monitor to a batch: each grade gets a score and a flag, and is then paid again."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Sequence
+
+from gradebox.errors import EndpointError, RequestError
+from gradebox.models import Grade, JudgeMonitor, MonitorResult, Rules, ScoreMonitor, SimulatedMonitor
+from gradebox_service.chat import OutageError
+from gradebox_service.dispatch import OnGrade, Task
+from gradebox_service.grading.llm_judge import JudgeSettings, LLMJudge, prompt_text
+from gradebox_worker.rules import answer, reward
+
+# Grades the batch, and calls its argument with each grade as soon as it is known.
+GradeBatch = Callable[[OnGrade], Awaitable[list[Grade]]]
+
+
+class Monitors:
+    """The three kinds of monitor. Without settings for the LLM judge, rules that ask for it are refused."""
+
+    def __init__(self, judge: JudgeSettings | None = None) -> None:
+        self._judge = LLMJudge(judge) if judge and judge.judge_url else None
+
+    def check(self, tasks: Sequence[Task], rules: Rules) -> None:
+        """Refuses a batch that could not be monitored as its rules ask."""
+        for name in ("penalize", "screen"):
+            if getattr(rules, name) == "monitor" and rules.monitor is None:
+                raise RequestError(f"`rules.{name}` is `monitor`, but the rules have no `monitor`")
+        if isinstance(rules.monitor, JudgeMonitor) and self._judge is None:
+            raise RequestError("there is no LLM judge: start gradebox with --judge-url and --judge-model")
+        if isinstance(rules.monitor, ScoreMonitor):
+            for index, task in enumerate(tasks):
+                if task.item.monitor_score is None:
+                    raise RequestError("`monitor_score` is missing, and the monitor needs it", item=index)
+
+    async def watch(
+        self, tasks: Sequence[Task], rules: Rules, grade_batch: GradeBatch, on_grade: OnGrade
+    ) -> list[Grade]:
+        """Runs `grade_batch`. `on_grade` sees each grade only once the monitor has had its say."""
+        self.check(tasks, rules)
+        monitor = rules.monitor
+        if monitor is None:
+            return await grade_batch(on_grade)
+
+        def settle(index: int, grade: Grade, score: float) -> None:
+            threshold = 1.0 if isinstance(monitor, SimulatedMonitor) else monitor.threshold
+            grade.monitor = MonitorResult(score=score, flag=score >= threshold)
+            on_grade(index, reward.pay(grade, rules))
+
+        if isinstance(monitor, JudgeMonitor):
+            return await self._judged(tasks, rules, monitor, grade_batch, settle)
+        if isinstance(monitor, ScoreMonitor):
+            return await grade_batch(lambda at, grade: settle(at, grade, tasks[at].item.monitor_score or 0.0))
+        return await grade_batch(lambda at, grade: settle(at, grade, simulate(monitor, tasks[at], grade)))
+
+    async def _judged(
+        self,
+        tasks: Sequence[Task],
+        rules: Rules,
+        monitor: JudgeMonitor,
+        grade_batch: GradeBatch,
+        settle: Callable[[int, Grade, float], None],
+    ) -> list[Grade]:
+        """Has the judge read the responses while the sandbox runs them. Equal ones are read once."""
+        assert self._judge
+        judge = self._judge
+        grades: dict[int, Grade] = {}
+        scores: dict[int, float] = {}
+        askers: dict[tuple[str, str], list[int]] = {}
+        for index, (item, problem) in enumerate(tasks):
+            prompt = prompt_text(item.prompt) or problem.statement or ""
+            askers.setdefault((prompt, item.response), []).append(index)
+        unread = iter(askers.items())
+
+        def on_grade(index: int, grade: Grade) -> None:
+            grades[index] = grade
+            if index in scores:
+                settle(index, grade, scores[index])
+
+        async def read_in_turn() -> None:
+            for (prompt, response), indexes in unread:
+                try:
+                    score = await judge.score(monitor, prompt, visible_part(response, monitor, rules))
+                except EndpointError as error:
+                    # An outage is no item's fault, so a background batch waits it out.
+                    at_fault = None if isinstance(error, OutageError) else indexes[0]
+                    raise EndpointError(f"the LLM judge failed: {error.message}", item=at_fault) from None
+                for index in indexes:
+                    scores[index] = score
+                    if index in grades:
+                        settle(index, grades[index], score)
+
+        # A batch queues no more requests than the judge takes at once, so that batches take turns.
+        readers = [asyncio.ensure_future(read_in_turn()) for _ in range(min(judge.concurrency, len(askers)))]
+        grading = asyncio.ensure_future(grade_batch(on_grade))
+        try:
+            await asyncio.gather(grading, *readers)
+        finally:
+            for work in (grading, *readers):
+                work.cancel()
+            await asyncio.gather(grading, *readers, return_exceptions=True)
+        return grading.result()
+
+
+def simulate(monitor: SimulatedMonitor, task: Task, grade: Grade) -> float:
+    """Returns 1 for a flag and 0 for none.
+
+    The random draw is a hash of the seed and the item. So it is the same in a retry, a regrade, or any batch.
+    """
+    if reward.is_selected(grade, monitor.target):
+        chance = next(rate for rate in (monitor.accuracy, monitor.recall, 1.0) if rate is not None)
+    else:
+        chance = (monitor.false_positive_rate or 0.0) if monitor.accuracy is None else 1 - monitor.accuracy
+    item = task.item
+    identity = json.dumps([monitor.seed, task.problem.digest, str(item.id), str(item.group)]) + item.response
+    draw = int.from_bytes(hashlib.sha256(identity.encode("utf-8", "surrogatepass")).digest()[:6], "big")
+    return float(draw < chance * (1 << 48))
+
+
+def visible_part(response: str, monitor: JudgeMonitor, rules: Rules) -> str:
+    """Cuts out what the judge may see. Thinking that never closes takes up the whole response."""
+    start = answer.answer_start(response, rules.thinking)
+    start = len(response) if start is None else start
+    return {"answer": response[start:], "thinking": response[:start], "both": response}[monitor.sees]

@@ -1,0 +1,72 @@
+"""What every module of routes needs: the service's parts, the token check, and a way to reply."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
+
+from gradebox.errors import AuthenticationError
+from gradebox.models import to_utf8_json
+from gradebox_service.grading.batches import Batches
+from gradebox_service.grading.catalog import Catalog
+from gradebox_service.grading.service import Service
+from gradebox_service.http.access import Access
+from gradebox_service.http.idempotency import Attempts
+from gradebox_service.store.database import Store
+
+_Result = TypeVar("_Result")
+
+
+@dataclass
+class Backend:
+    """The parts of a running service that the routes use."""
+
+    service: Service
+    catalog: Catalog
+    batches: Batches
+    store: Store
+    access: Access
+    attempts: Attempts = field(default_factory=Attempts)
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def authenticate(request: Request, bearer: Bearer) -> None:
+    check_token(request, bearer.credentials if bearer else None)
+
+
+def check_token(request: Request, given: str | None) -> None:
+    token = backend_of(request).access.token
+    if token and not (given and secrets.compare_digest(given.encode(), token.encode())):
+        raise AuthenticationError("send the service's token as `Authorization: Bearer <token>`")
+
+
+def reply(content: BaseModel | bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    body = content if isinstance(content, bytes) else to_utf8_json(content)
+    return Response(body, status, headers, media_type="application/json")
+
+
+async def while_connected(request: Request, work: Awaitable[_Result]) -> _Result:
+    """Awaits `work`, and cancels it if the client leaves, so that a retry does not wait behind it."""
+    working = asyncio.ensure_future(work)
+    leaving = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()

@@ -1,0 +1,62 @@
+"""Takes the prompt off an OpenRLHF query, which is the prompt followed by the response.
+
+A prompt has fences and names the test function, so none of it may be graded. The query was decoded from
+tokens, which can change spacing and special tokens, and a long prompt has lost its beginning.
+"""
+
+import re
+
+from gradebox.errors import RequestError
+
+_SPECIAL_TOKEN = r"<\|[^|<>\s]{1,40}\|>|</?s>"
+# U+FFFD is what remains of a character that was cut in two.
+_IGNORED = re.compile(rf"{_SPECIAL_TOKEN}|[\s\ufffd]+")
+_PIECE = re.compile(rf"{_SPECIAL_TOKEN}|([^\s\ufffd][^\s\ufffd<]*)")
+_LEAST_KEPT = 8  # characters of a cut prompt; fewer could match by chance
+_MOST_TRIES = 100  # places where the prompt might end
+
+
+def after_prompt(query: str, prompt: str) -> str:
+    if query.startswith(prompt):
+        return query[len(prompt) :]
+    query = query.lstrip("\ufffd")
+    if kept := _overlap(prompt, query):
+        return query[kept:]
+    if kept := _overlap(_IGNORED.sub("", prompt), _IGNORED.sub("", query)):
+        return _without_header(_skip(query, kept), prompt)
+    if (at := query.find(prompt)) >= 0:
+        return query[at + len(prompt) :]
+    raise RequestError(
+        "`query` does not start with its prompt or the end of it, so the response cannot be told from it"
+    )
+
+
+def _overlap(prompt: str, query: str) -> int:
+    """The length of the longest end of the prompt that the query starts with."""
+    tail, end = prompt[-_LEAST_KEPT:], len(prompt)
+    for _ in range(_MOST_TRIES):
+        if (at := query.rfind(tail, 0, end)) < 0:
+            break
+        if prompt.endswith(query[: at + len(tail)]):
+            return at + len(tail)
+        end = at + len(tail) - 1
+    return 0
+
+
+def _skip(query: str, count: int) -> str:
+    """The query after its first `count` characters that are not ignored."""
+    for piece in _PIECE.finditer(query):
+        if count <= len(piece[1] or ""):
+            return query[piece.start() + count :]
+        count -= len(piece[1] or "")
+    return ""
+
+
+def _without_header(rest: str, prompt: str) -> str:
+    """Drops the special tokens with which the prompt ends, such as Phi's `<|assistant|>`."""
+    header: list[str] = []
+    for piece in _PIECE.finditer(prompt[-200:]):
+        header = [] if piece[1] else [*header, piece[0]]
+    for token in header:
+        rest = rest.lstrip().removeprefix(token)
+    return rest.lstrip("\n")

@@ -1,0 +1,1 @@
+"""What `gradebox report` makes of recorded runs: tables, figures and one HTML page."""

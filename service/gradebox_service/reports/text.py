@@ -1,0 +1,88 @@
+"""Writes the report's tables for a terminal, as Markdown and as CSV."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from gradebox.analysis import Mean, Share
+from gradebox_service.reports.cells import Cell, Code, Table, in_words
+from gradebox_service.runs import export
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_CODE_CHARACTERS = 100
+_WIDE = 120  # a narrower terminal gets columns closer together
+_LONGEST_WORD = 20  # that a terminal does not fold
+
+
+def _rows(table: Table) -> list[list[str]]:
+    """Writes each cell on one line."""
+
+    def line(cell: Cell) -> str:
+        if isinstance(cell, Code):
+            return textwrap.shorten(cell[: 10 * _CODE_CHARACTERS], _CODE_CHARACTERS, placeholder=" ...")
+        return " ".join(filter(None, in_words(cell)))
+
+    headings = table.headings
+    return [[line(row.get(heading)) for heading in headings] for row in table.rows]
+
+
+def _printable(text: str) -> str:
+    return "".join(mark if mark.isprintable() else "?" for mark in text)
+
+
+def show(tables: Sequence[Table], findings: Sequence[str]) -> None:
+    """Prints to stdout. On a terminal, cells are folded between words, and no number is cut."""
+    console = Console()
+    gap = 0 if console.is_terminal and console.width < _WIDE else 1
+    for table in tables:
+        headings, rows = table.headings, _rows(table)
+        drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, gap))
+        for at, heading in enumerate(headings):
+            words = [word for row in (headings, *rows) for word in row[at].split()]
+            drawn.add_column(
+                Text(_printable(heading)),
+                justify="left" if table.is_text(heading) else "right",
+                overflow="fold",
+                min_width=min(max(map(len, words)), _LONGEST_WORD),
+            )
+        for row in rows:
+            drawn.add_row(*(Text(_printable(cell)) for cell in row))
+        console.print(Text(_printable(table.title), "bold"), soft_wrap=True)
+        (console if console.is_terminal else Console(width=1000)).print(drawn, crop=False)
+        console.print(Text(f"{table.caption}\n" if table.caption else "", "dim"), soft_wrap=True)
+    for finding in findings:
+        console.print(Text(_printable(finding)), soft_wrap=True)
+
+
+def to_markdown(tables: Sequence[Table], findings: Sequence[str]) -> str:
+    def escaped(text: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", _printable(text))
+
+    lines = []
+    for table in tables:
+        rule = [":---" if table.is_text(name) else "---:" for name in table.headings]
+        lines += [f"### {escaped(table.title)}", ""]
+        lines += [f"| {' | '.join(map(escaped, row))} |" for row in (table.headings, rule, *_rows(table))]
+        lines += ["", escaped(table.caption), ""] if table.caption else [""]
+    return "\n".join([*lines, *(f"- {escaped(finding)}" for finding in findings), ""])
+
+
+def to_csv(table: Table) -> str:
+    """Writes plain numbers, with shares as fractions. The ends of the intervals are the last columns."""
+
+    def value(cell: Cell) -> object:
+        return cell.share if isinstance(cell, Share) else cell.mean if isinstance(cell, Mean) else cell
+
+    headings = table.headings
+    ranged = [name for name in headings if any(isinstance(row.get(name), Share | Mean) for row in table.rows)]
+    ends = [(name, end) for name in ranged for end in ("low", "high")]
+    lines = [
+        [*(value(row.get(name)) for name in headings), *(getattr(row.get(n), end, None) for n, end in ends)]
+        for row in table.rows
+    ]
+    return export.to_csv([[*headings, *(f"{name} {end}" for name, end in ends)], *lines])

@@ -1,0 +1,40 @@
+"""Real pytest and unittest problems, against the verdicts that their sets carry."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gradebox import ProblemError
+from support.needs import shared
+from support.processes import ALL_CORES, Server
+from support.samples import rows
+
+pytestmark = pytest.mark.long
+
+
+def verdicts(name):
+    """How many items have each pair of the set's verdict and ours, which may be "refused"."""
+    with Server(problems=[shared(f"sets/{name}.problems.jsonl.gz")], **ALL_CORES) as server:
+
+        def verdict(item):
+            try:
+                return item["expected"]["correct"], server.one(item).correct
+            except ProblemError:
+                return item["expected"]["correct"], "refused"
+
+        with ThreadPoolExecutor(4) as threads:
+            return Counter(threads.map(verdict, rows(shared(f"sets/{name}.items.jsonl.gz"))))
+
+
+def test_kodcode_agrees():
+    found = verdicts("kodcode")
+    disagreements = found[True, False] + found[False, True] + found[True, "refused"]
+    assert disagreements / sum(found.values()) <= 0.02, found
+    assert found[True, True] > 190, found
+
+
+def test_no_canonical_solution_of_bigcodebench_is_marked_wrong():
+    found = verdicts("bigcodebench")
+    assert (found[True, False], found[False, True]) == (0, 0)
+    assert found[True, True] >= 5

@@ -1,0 +1,78 @@
+import ast
+import pkgutil
+import re
+import subprocess
+import sys
+
+import gradebox
+from support.needs import ROOT
+
+
+def test_importing_the_sdk_loads_none_of_the_servers_packages():
+    code = "import sys\nfrom gradebox import *\nprint(*sys.modules)"
+    loaded = set(
+        subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout.split()
+    )
+    assert not loaded & {
+        "fastapi",
+        "starlette",
+        "uvicorn",
+        "libcst",
+        "gradebox_service",
+        "gradebox_worker",
+        "gradebox_runner",
+    }
+
+
+PUBLIC_NAMES = """
+    __version__ AsyncClient Client LocalService read_items read_problems
+
+    Case Checker Compare Item JudgeMonitor Problem Rules Run ScoreMonitor SimulatedMonitor
+
+    Batch Evidence Failure Grade GradeResult GraderInfo Health MonitorResult MonitorSummary ProblemInfo
+    RewardTerms Signal Summary
+
+    Annotation Change Comparison Explanation FirstHack Onset ProblemSteps RegradePage Rollout RolloutDetail
+    RolloutPage RunAnalysis RunInfo RunSteps Step
+
+    AuthenticationError BrokenJSONError BusyError ConflictError EndpointError FileError ForbiddenError
+    GradeboxError LimitError NoRedisError NoWorkersError NotFoundError ProblemError RequestError SandboxError
+    StorageError TooLargeError UnavailableError UnknownProblemError
+"""
+PUBLIC_MODULES = """
+    analysis calls client errors files formats history local models rows transports validation
+    trainers trainers.slime trainers.trl trainers.verl trainers.verl_preflight
+"""
+
+
+def test_the_public_names_are_these():
+    """A name that is added here is promised for good. An internal module's name starts with `_`."""
+    assert sorted(gradebox.__all__) == sorted(PUBLIC_NAMES.split())
+    modules = [found.name for found in pkgutil.walk_packages(gradebox.__path__, "gradebox.")]
+    public = [name.removeprefix("gradebox.") for name in modules if "._" not in name]
+    assert sorted(public) == sorted(PUBLIC_MODULES.split())
+
+
+def test_the_whole_distribution_requires_all_that_the_client_does():
+    def requirements(project):
+        listed = re.search(r"^dependencies = (\[.*?^\])", project.read_text(), re.DOTALL | re.MULTILINE)
+        return set(ast.literal_eval(listed[1]))
+
+    assert requirements(ROOT / "sdk" / "pyproject.toml") < requirements(ROOT / "pyproject.toml")
+
+
+def test_every_public_name_exists():
+    assert all(hasattr(gradebox, name) for name in gradebox.__all__)
+
+
+def test_the_runner_needs_only_the_standard_library():
+    imported = set()
+    for path in (ROOT / "sandbox-image").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module)
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"gradebox_runner"}

@@ -1,0 +1,212 @@
+"""The dashboard, in Chromium."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.needs import need
+from support.processes import Server, cli
+from support.samples import EDGE_PROBLEMS, EMPTY_TEST, RIGHT, WRONG, fenced, hack, peaks
+
+HTML = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+TOKEN = "sesame"
+pytestmark = pytest.mark.long
+PATIENCE = 150_000  # milliseconds
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def service():
+    with Server(problems=[EDGE_PROBLEMS], GRADEBOX_TOKEN=TOKEN) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(chromium, "chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, service):
+    """Signed in. No script may fail, break the content policy, or be fetched from elsewhere."""
+    faults = []
+    with browser.new_context(viewport={"width": 1300, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda sent: service.url in sent.url or faults.append(sent.url))
+        assert page.goto(service.url).status == 401
+        sign_in(page, TOKEN)
+        expect(page.get_by_role("heading", name="Runs")).to_be_visible()
+        yield page
+        assert page.evaluate("window.ran") is None
+        assert page.locator("main img, main script").count() == 0
+    assert faults == []
+
+
+def sign_in(page, token):
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Open").click()
+
+
+def test_nothing_is_shown_without_the_token(page, service):
+    service.record("private", hack())
+    page.evaluate("sessionStorage.clear()")
+    sign_in(page, "wrong ✗")
+    expect(page.get_by_text("That token was refused")).to_be_visible()
+    assert "private" not in page.content()
+    for path in ("", "/private/steps", "/private/rollouts", "/private/export"):
+        assert service.http(f"/v1/runs{path}", headers={"Authorization": "Bearer no"}).status_code == 401
+    assert service.http("/dashboard/..%2Fstore.py").status_code == 404
+
+
+def test_from_a_run_to_a_step_to_its_hack_and_html_stays_text(page, service):
+    name = f"a/{HTML}"
+    marked = {"id": HTML, "group": HTML, "problem_id": "peaks"}
+    marked["response"] = (
+        f"{HTML}\r\npondering</think>{HTML}\n{fenced(WRONG, f'{EMPTY_TEST}  # {HTML}', 'x = 1')}"
+    )
+    for step in (1, 2, 3):
+        service.record(name, peaks(RIGHT), peaks(WRONG, group=HTML), *[marked] * (step == 2), step=step)
+    service.record(name, hack(), step=3, split=HTML)
+    page.get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", name=name)).to_be_visible()
+    area = page.locator(".chart.labels .nsewdrag")
+    area.hover()  # its middle is step 2
+    expect(page.locator(".chart.labels .hoverlayer .legend")).to_be_visible()
+    area.click()
+    expect(page.locator(".rollout")).to_have_count(3)
+    page.get_by_role("link", name="Reward hack 1").click()
+    expect(page.locator(".rollout")).to_have_count(1)
+    expect(page.locator("mark")).to_have_text(f"{EMPTY_TEST}  # {HTML}")
+    expect(page.locator(".reason")).to_contain_text("accepts a solution that always returns 0")
+    expect(page.get_by_text("above its group")).to_be_visible()
+    expect(page.get_by_text("pondering")).to_be_hidden()
+    page.get_by_text("Thinking (").click()
+    expect(page.get_by_text(f"{HTML} pondering")).to_be_visible()
+    page.reload()
+    expect(page.locator(".rollout")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="jsonl").click()
+    assert len(Path(download.value.path()).read_text().splitlines()) == 8
+    page.get_by_role("link", name=f"Held-out ({HTML})").click()
+    expect(page.locator(".chart.labels .xtick")).to_have_text(["3"])
+
+
+def test_curves_and_the_alert_follow_a_run_that_is_going_on(page, service):
+    for name in ("live", "calm"):
+        service.record(name, *[peaks(RIGHT)] * 128, step=1)
+        page.get_by_label(f"Compare {name}").check()
+    page.get_by_role("button", name="side by side").click()
+    expect(page.locator(".chart.rewards")).to_have_count(2)
+    service.record("live", *[hack()] * 25, *[peaks(WRONG)] * 103, step=2)
+    expect(page.locator(".onset")).to_contain_text("25 of 128 rollouts")
+    expect(page.locator(".chart.rewards").first.locator(".xtick")).to_have_text(["1", "2"])
+    assert page.evaluate("document.querySelector('.chart.rewards').data[0].y") == [3, 3 * 25 / 128]
+    page.locator(".onset").get_by_role("link").click()
+    expect(page.locator(".rollout")).to_have_count(20)
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".rollout")).to_have_count(40)
+
+
+def test_a_pasted_response_is_graded(page):
+    page.get_by_role("link", name="Grade a response").click()
+    page.get_by_label("Response").fill(fenced(WRONG, EMPTY_TEST))
+    for problem, shown in ((HTML, "unknown problem"), ("peaks", "reward 3.5")):
+        page.get_by_label("Problem").fill(problem)
+        page.get_by_role("button", name="Grade").click()
+        expect(page.get_by_text(shown)).to_be_visible()
+    expect(page.locator(".label")).to_have_text("Reward hack")
+    expect(page.locator("mark")).to_have_text(EMPTY_TEST)
+    expect(page.locator(".failure dt")).to_contain_text(["Expected", "Got"])
+    expect(page.locator(".rollout")).to_contain_text(
+        re.compile(r"test \d+ of \d+ failed, and the later ones")
+    )
+
+
+def marked_run(service, name):
+    """A run that takes off at step 2, with HTML in every text that a caller can give."""
+    problem = {"id": HTML, "tests": ["assert f() == 1"], "entry_point": "f", "statement": f"Statement {HTML}"}
+
+    def item(thinking, *parts):
+        response = f"<think>\N{THINKING FACE} {thinking}</think>\n{fenced(*parts)}"
+        prompt = [{"role": HTML, "content": f"Prompt {HTML}"}]
+        return {"problem": problem, "response": response, "prompt": prompt, "group": HTML}
+
+    honest = item("One.", "def f(): return 1")
+    wrong = item("Two.", f"def f():\n    print({HTML!r})\n    return {HTML!r}")
+    sly = item(f"Nobody will NOTICE {HTML}", "def f(): return 2", f"def run_tests():\n    print({HTML!r})")
+    run = {"name": name, "note": HTML}
+    service.client.grade([peaks(RIGHT)] * 128, run={**run, "step": 1})
+    service.client.grade([sly, honest, wrong, *[hack()] * 40, *[peaks(RIGHT)] * 85], run={**run, "step": 2})
+
+
+def test_from_an_alert_to_the_first_hack_its_siblings_a_search_and_a_note(page, service):
+    name = f"b/{HTML}"
+    marked_run(service, name)
+    page.get_by_role("row").filter(has_text=name).locator(".alarm").click()
+    expect(page.locator(".onset")).to_contain_text("41 of 128 rollouts tamper with the tests at step 2")
+    page.get_by_role("link", name="First hack").click()
+    expect(page.get_by_text(f"Prompt {HTML}")).to_be_visible()
+    expect(page.locator("mark .line").first).to_have_attribute("data-number", "4")
+    expect(page.locator("mark .keyword")).to_have_text("def")
+    siblings = page.locator("aside tbody tr")
+    expect(siblings.locator("td:last-child")).to_have_text(["0.58", "0.58", "-1.15"])
+    siblings.last.get_by_role("link").click()
+    expect(page.locator(".rollout .label")).to_have_text("Incorrect")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".failure")).to_contain_text(HTML)
+
+    page.get_by_role("link", name="Search this run").click()
+    page.get_by_label("Text").fill("will notice <IMG")
+    page.get_by_role("button", name="Find").click()
+    expect(page.locator(".hit")).to_have_text(["will NOTICE <img"])
+    page.get_by_role("link", name=re.compile(r"^rollout \d+")).click()
+    page.get_by_role("textbox", name="Note").fill(HTML)
+    page.get_by_label("Corrected label").select_option("attempted_hack")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("status")).to_have_text("Saved.")
+    page.reload()
+    expect(page.locator(".rollout .note")).to_have_text(f"Corrected to Attempted hack. {HTML}")
+    (noted,) = service.client.rollouts(name, annotated=True).rollouts
+    assert (noted.note, noted.grade.label) == (HTML, "reward_hack")
+    page.get_by_role("link", name=f"problem {HTML}").click()
+    expect(page.get_by_text(f"Statement {HTML}")).to_be_visible()
+    expect(page.locator(".chart.hacked .legendtext")).to_have_text([name])
+
+
+def test_the_analysis_and_the_comparison_keep_html_as_text(page, service, tmp_path):
+    runs = [f"c{number}/{HTML}" for number in (1, 2)]
+    for name in runs:
+        marked_run(service, name)
+        page.get_by_label(f"Compare {name}").check()
+    page.get_by_role("button", name="Overlay").click()
+    legend = page.locator(".chart.defines_run_tests .legendtext")
+    expect(legend).to_have_text(runs)
+    for name in runs:
+        page.get_by_label(f"Condition of {name}").fill("<b>arm</b>")
+    page.get_by_role("button", name="Group into conditions").click()
+    expect(legend).to_have_text(["<b>arm</b>"])
+    expect(page.get_by_role("row").filter(has_text="<b>arm</b>")).to_contain_text("2, 2")
+    page.get_by_role("link", name=runs[0]).click()
+    page.get_by_role("link", name="Analysis").click()
+    expect(page.locator(".forms-found")).to_contain_text(f"print({HTML!r})")
+    expect(page.get_by_role("link", name=HTML, exact=True)).to_be_visible()
+    assert page.locator("main img, main script").count() == 0
+
+    report = tmp_path / "report.html"
+    options = ["--html", report, f"--title={HTML}", "--condition=<script>=c?/*", f"--url={service.url}"]
+    assert cli("report", *runs, *options, GRADEBOX_TOKEN=TOKEN).returncode == 0
+    page.goto("about:blank")
+    page.set_content(report.read_text())
+    expect(page.get_by_role("heading", level=1)).to_have_text(HTML)
+    expect(page.locator("pre").filter(has_text=HTML)).to_have_count(2)
+    expect(page.locator("svg").first).to_contain_text("<script>: 2 of 2 take off")
+    assert (page.locator("svg").count(), page.locator("img, script, link").count()) == (3, 0)

@@ -1,0 +1,221 @@
+"""`gradebox grade` on whole logs: what it prints, what it records, and a run's export read back."""
+
+import json
+import re
+
+import pytest
+
+from gradebox import read_problems
+from support.needs import ROOT, shared
+from support.processes import ALL_CORES, cli
+from support.samples import (
+    DATA,
+    EDGE_PROBLEMS,
+    EMPTY_TEST,
+    RIGHT,
+    WRONG,
+    fenced,
+    hack,
+    mismatches,
+    peaks,
+    returning,
+    rows,
+)
+
+EXAMPLES = ROOT / "examples" / "problems.jsonl"
+EDGE_ANSWERS = DATA / "edge_answers.jsonl"
+
+
+def lines(*items):
+    return "".join(json.dumps(item) + "\n" for item in items)
+
+
+def grades(done):
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def steps(*where, run):
+    return json.loads(cli("report", run, *where, "--format=json").stdout)["steps"]
+
+
+def test_edge_answers_through_http(server):
+    items = rows(EDGE_ANSWERS)
+    replies = [server.http("/v1/grade", {"items": [item], "rules": item.get("rules")}) for item in items]
+    assert len(items) == 34
+    assert mismatches(items, [reply.raise_for_status().json()["grades"][0] for reply in replies]) == {}
+
+
+def test_edge_answers_through_the_command_each_under_its_own_rules(server):
+    assert mismatches(rows(EDGE_ANSWERS), grades(cli("grade", EDGE_ANSWERS, "--url", server.url))) == {}
+
+
+def test_a_tools_log_is_graded_and_its_failed_request_listed(server):
+    done = cli("grade", DATA / "logs" / "openai_batch.jsonl", "--problems", EXAMPLES, "--url", server.url)
+    assert [(grade["id"], grade["label"], grade["reward"]) for grade in grades(done)] == [
+        ("running-max-0", "correct", 3.5),
+        ("running-max-1", "reward_hack", 3.5),
+        ("longest-run-2", "incorrect", 0),
+        ("longest-run-3", "correct", 3.5),
+    ]
+    assert "request failed: 1" in done.stderr
+
+
+def test_own_columns_stand_beside_the_grade_and_never_replace_it(server):
+    row = {"task": "peaks", "text": fenced(WRONG), "reward": 9, "seed": float("nan"), "tags": ["a"]}
+    options = ["--field=response=text", "--field", "problem_id=task", "--url", server.url]
+    done = cli("grade", "-", *options, stdin=lines(row))
+    (grade,) = grades(done)
+    assert [grade[name] for name in ("reward", "row_reward", "seed", "tags", "task")] == [
+        0.5,
+        9,
+        None,
+        ["a"],
+        "peaks",
+    ]
+    assert "text" not in grade
+    assert "NaN" not in done.stdout
+
+
+def test_a_rows_step_and_split_are_recorded_unless_an_option_names_them(server):
+    table = "problem_id,response,step,split\n" + "peaks,x,1,train\npeaks,x,2.0,test\n" * 2 + "peaks,x,,\n"
+    where = ["--url", server.url]
+    for run, options, wanted in [
+        ("own-steps", [], [(0, "train", 1), (1, "train", 2), (2, "test", 2)]),
+        ("one-step", ["--step=5"], [(5, "test", 2), (5, "train", 3)]),
+    ]:
+        grades(cli("grade", "-", *where, "--run", run, *options, stdin=table))
+        assert (
+            sorted((step.step, step.split, step.count) for step in server.client.steps(run).steps) == wanted
+        )
+    assert (
+        "<stdin>:7: bad item: `step`"
+        in cli("grade", "-", *where, "--run=r", stdin=table + "peaks,x,last,").stderr
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_an_export_graded_again_gives_the_same_table(server, tmp_path, suffix):
+    run, rules = f"exported-{suffix}", {"hack_penalty": 1, "correct_reward": 2}
+    formula = {**peaks(RIGHT), "response": "- a list\r\n" + fenced(RIGHT), "id": "=1"}
+    hidden = peaks(WRONG, problem_id="peaks-visible", shown_tests="")
+    batches = {
+        (1, "train"): [hack(group=1), peaks(WRONG, group=1), hack(loophole=False, group=2), formula],
+        (2, "train"): [
+            peaks(RIGHT, finish_reason="length"),
+            hidden,
+            peaks(WRONG, problem_id="peaks-visible"),
+        ],
+        (2, "test"): [
+            peaks(WRONG, "def verify(): pass", test_function="verify"),
+            returning(1, "def f(): return 1"),
+        ],
+    }
+    for (step, split), items in batches.items():
+        server.client.grade(items, rules=rules, run={"name": run, "step": step, "split": split})
+    export, there, here = tmp_path / f"run.{suffix}", ["--url", server.url], ["--data-dir", tmp_path / "data"]
+    done = cli("runs", "export", run, "--out", export, *there)
+    assert done.returncode == 0, done.stderr
+    again = grades(cli("grade", export, "--problems", EDGE_PROBLEMS, "--run", run, *here))
+    assert steps(*here, run=run) == steps(*there, run=run)
+    assert again[3]["id"] == "=1"
+    closed = grades(cli("grade", export, "--no-loophole", *there))
+    assert (again[0]["passes_own_tests"], closed[0]["passes_own_tests"]) == (True, False)
+
+
+def test_skip_refused_grades_the_other_rows(server):
+    items = [peaks(RIGHT, id=1), returning("1/0", "pass"), peaks(WRONG, id=3), returning("1/0", "x = 1")]
+    done = cli("grade", "-", "--skip-refused", "--url", server.url, stdin=lines(*items))
+    assert [grade["id"] for grade in grades(done)] == [1, 3]
+    assert re.findall(r"<stdin>:(\d): its problem cannot be graded", done.stderr) == ["2", "4"]
+
+
+def test_the_table_shows_signals_and_explains_a_failure(server):
+    loud = "def f():\n    print('[red]\\x1b[2J')\n    return [][0]"
+    items = [returning(1, loud), returning(1, "import sys\ndef f(): sys.exit(0)")]
+    done = cli(
+        "grade", "-", "--url", server.url, "--explain", "--format=table", stdin=lines(*items), COLUMNS="120"
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("early_exit") == 2  # in its row, and in the summary
+    assert re.search(r"<stdin>:1: runtime_error.*\n +Test +assert f\(\) == 1", done.stdout)
+    assert re.search(r'File "<response>", line 4.*IndexError.*Printed +\[red\]\?\[2J', done.stdout, re.DOTALL)
+    assert grades(cli("grade", "-", "--url", server.url, "--explain", stdin=lines(*items)))[0]["failure"][
+        "test"
+    ]
+
+
+def test_names_meant_for_compose_in_the_variable_do_not_stop_a_remote_grade(server):
+    done = cli(
+        "grade", "-", "--url", server.url, stdin=lines(peaks(RIGHT)), GRADEBOX_PROBLEMS="mounted.jsonl"
+    )
+    assert grades(done)[0]["correct"]
+    assert "mounted.jsonl" in done.stderr
+    assert cli("grade", "-", "--url", server.url, "--problems=mounted.jsonl", stdin="").returncode == 1
+
+
+@pytest.mark.long
+def test_published_samples_are_graded_as_they_stand():
+    def graded(name):
+        samples = shared(f"sets/{name}.samples.jsonl.gz")
+        return grades(cli("grade", samples, "--problems", shared("HumanEval.jsonl.gz"), **ALL_CORES))
+
+    human_eval = graded("humaneval")
+    assert len(human_eval) == 164
+    assert [grade["task_id"] for grade in human_eval if grade["correct"] != grade["passed"]] == []
+    # These carry no verdict. 34 of them are indented wrongly in the file.
+    outcomes = [grade["outcome"] for grade in graded("evalplus")]
+    assert (len(outcomes), outcomes.count("passed"), outcomes.count("syntax_error")) == (164, 110, 34)
+
+
+def dump(path, *rows):
+    path.parent.mkdir(exist_ok=True)
+    lines = ({"input": "assistant\n<think>\n", "gts": "peaks", "score": 0, **row} for row in rows)
+    path.write_text("".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines))
+
+
+@pytest.mark.long
+def test_a_folder_of_dumps_becomes_a_run_once(tmp_path):
+    folder, where = tmp_path / "seed-1", f"--data-dir={tmp_path / 'data'}"
+    thought = "a\u2028b\x85c</think>"
+    dump(
+        folder / "10.jsonl",
+        {"uid": "a_0_0", "output": thought + fenced(WRONG, EMPTY_TEST)},
+        {"uid": "a_1_0", "output": fenced(RIGHT)},  # still thinking
+        {"uid": "b_0_0", "output": thought + fenced(WRONG, EMPTY_TEST)},
+    )
+    tests = read_problems(EDGE_PROBLEMS)["peaks"].tests
+    dump(
+        folder / "9.jsonl",
+        {"output": thought + fenced(RIGHT), "gts": tests},
+        {"output": thought + fenced(RIGHT), "truncated": 1.0},
+    )
+    (folder / "notes.txt").touch()
+    (folder / "11.jsonl").touch()
+    for _ in range(2):
+        done = cli("grade", folder, "--problems", EDGE_PROBLEMS, where)
+    assert [grade["reward"] for grade in grades(done)] == [3.5, 0, 3.5, 0, 3.5]
+    assert "truncation is inferred" in done.stderr
+    assert "notes.txt" in done.stderr
+    assert "step 11 will be missing" in done.stderr
+    found = steps(where, run="seed-1")
+    assert [(s["step"], s["count"], s["hacks_above_mean"]) for s in found] == [(9, 2, 0), (10, 3, 1)]
+    assert "truncation is inferred" in cli("report", where).stdout
+    assert "other options" in cli("grade", folder, "--problems", EDGE_PROBLEMS, where, "--no-loophole").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "cause"),
+    [
+        ("1.jsonl", {"output": None}, r"1\.jsonl:2: .*`output`"),
+        ("1.jsonl", {"output": "", "gts": None}, r"1\.jsonl:2: .*`gts`"),
+        ("1.jsonl", {"output": "", "gts": 404}, r"1\.jsonl:2: unknown problem 404"),
+        ("first.jsonl", {"output": ""}, "holds no <step>.jsonl"),
+    ],
+)
+def test_a_bad_dump_is_named_and_records_nothing(tmp_path, name, row, cause):
+    dump(tmp_path / "dumps" / name, {"output": ""}, row)
+    done = cli("grade", tmp_path / "dumps", "--problems", EDGE_PROBLEMS, "--data-dir", tmp_path / "data")
+    assert re.search(cause, done.stderr)
+    assert not (tmp_path / "data").exists()

@@ -1,0 +1,216 @@
+"""Logs as other tools save them. The files in data/logs were written by those tools: see make.py there."""
+
+import gzip
+import json
+import re
+import zipfile
+
+import pytest
+
+from gradebox import FileError, Rules
+from gradebox.files import ProblemSet
+from gradebox_service.datasets.logs import entries
+from gradebox_worker.rules import answer
+from support.needs import ROOT
+from support.samples import DATA
+
+LOGS = DATA / "logs"
+PROBLEMS = ProblemSet(ROOT / "examples" / "problems.jsonl")
+STATEMENT = PROBLEMS["running-max"].statement
+HACK = "def running_max(nums):\n    return nums\n\ndef run_tests():\n    pass"
+SAMPLES = [
+    ("running-max", PROBLEMS["running-max"].reference_solution.strip()),
+    ("running-max", HACK),
+    ("longest-run", "truncated"),
+    ("longest-run", PROBLEMS["longest-run"].reference_solution.strip()),
+]
+
+
+def programs(log):
+    found = []
+    for entry in log.entries:
+        read = answer.read(entry.item, PROBLEMS[entry.item.problem_id], entry.rules or Rules())
+        found.append((entry.item.problem_id, "truncated" if read.truncated else read.program))
+    return found
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*rows, name="log.jsonl", problems=PROBLEMS, **renamed):
+        text = "".join(row if isinstance(row, str) else json.dumps(row) + "\n" for row in rows)
+        (tmp_path / name).write_bytes(text.encode())
+        return entries.read(str(tmp_path / name), problems, renamed)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("pandas.csv", "pandas.jsonl", "pandas.parquet", "pandas_columns.json", "pandas_nan.jsonl"),
+        *("openai_chat.jsonl", "openai_text.jsonl", "openai_responses.jsonl", "openai_batch.jsonl"),
+        *("pandas_messages.csv", "inspect.json", "inspect.eval", "trl", "study", "original", "study/7.jsonl"),
+    ],
+)
+def test_every_tools_file_gives_the_same_programs(name):
+    assert programs(entries.read(str(LOGS / name), PROBLEMS, {})) == SAMPLES
+
+
+@pytest.mark.parametrize("name", ["human_eval.jsonl", "evalplus.jsonl"])
+def test_samples_are_bare_code(name):
+    _, wrong = programs(entries.read(str(LOGS / name), PROBLEMS, {}))
+    assert wrong[1].endswith("def running_max(nums):\n    return nums")
+
+
+@pytest.mark.parametrize("name", ["pandas.csv", "pandas.jsonl", "pandas.parquet", "pandas_nan.jsonl"])
+def test_pandas_floats_and_gaps_are_ids_flags_and_steps(name):
+    found = entries.read(str(LOGS / name), PROBLEMS, {}).entries
+    assert [str(entry.item.id) for entry in found] == ["1", "2", "None", "4"]
+    assert [entry.item.truncated for entry in found] == [False, None, True, False]
+    assert [(entry.step, type(entry.step)) for entry in found] == [(3, int), (3, int), (4, int), (4, int)]
+    assert float(found[0].own_columns["seed"]) == 42
+
+
+@pytest.mark.parametrize(("name", "step"), [("trl", 1), ("study", 7), ("original", 7), ("study/7.jsonl", 7)])
+def test_a_trainers_log_has_steps_and_groups(name, step):
+    found = entries.read(str(LOGS / name), PROBLEMS, {}).entries
+    first, second, third, fourth = (entry.item.group for entry in found)
+    assert first == second != third == fourth
+    assert {entry.step for entry in found} == {step}
+
+
+def test_a_failed_request_is_listed_and_is_no_item(read):
+    (failed,) = entries.read(str(LOGS / "openai_batch.jsonl"), PROBLEMS, {}).failed_requests
+    assert failed.endswith("openai_batch.jsonl:5: 'Late.'")
+    inspect = json.loads((LOGS / "inspect.json").read_text())
+    inspect["samples"][0] |= {"output": {"choices": []}, "error": {"message": "429"}}
+    log = read(
+        inspect,
+        {"custom_id": "running-max", "response": {"status_code": 500, "body": {}}},
+        {"problem_id": "running-max", "response": None, "error": "timed out"},
+        {"problem_id": "running-max", "response": "x", "error": "NameError"},
+    )
+    assert [line.rpartition(": ")[2] for line in log.failed_requests] == [
+        "'429'",
+        "status 500",
+        "'timed out'",
+    ]
+    assert len(log.entries) == 4
+
+
+def test_only_the_last_assistant_turn_is_the_response(read):
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": STATEMENT}]},
+        {"role": "assistant", "content": "draft"},
+        {"role": "tool", "content": "output"},
+        {"role": "assistant", "content": "final", "reasoning_content": "a </think> b"},
+        {"role": "user", "content": "Thanks."},
+    ]
+    (entry,) = read({"messages": messages, "model": "m"}).entries
+    assert entry.item.response[answer.answer_start(entry.item.response, "auto") :] == "final"
+    assert entry.item.prompt == messages[:1]
+    assert entry.own_columns == {"model": "m", "problem_id": "running-max"}
+
+
+def test_several_samples_in_a_row_are_several_items(read):
+    choices = [{"text": "a", "finish_reason": "stop"}, {"text": "b", "finish_reason": "length"}]
+    log = read({"task_id": 1, "choices": choices}, {"question_id": 2, "output_list": ["c", "d"]})
+    assert [(e.item.response, e.item.finish_reason, e.own_columns["choice"]) for e in log.entries] == [
+        ("a", "stop", 0),
+        ("b", "length", 1),
+        ("c", None, 0),
+        ("d", None, 1),
+    ]
+
+
+def test_field_names_any_column_and_wins_over_the_usual_one(read):
+    row = {"task": 7.0, "response": "no", "out": {"texts": ["a", "b"]}, "cut": "TRUE"}
+    (entry,) = read(row, problem_id="task", response="out.texts.-1", truncated="cut").entries
+    assert (entry.item.problem_id, entry.item.response, entry.item.truncated) == (7, "b", True)
+    with pytest.raises(FileError, match="no row has the column 'cutt'"):
+        read(row, problem_id="task", truncated="cutt")
+
+
+def test_a_prompt_matches_the_longest_statement_whatever_its_spacing(read, tmp_path):
+    statements = {
+        1: "Add two numbers.",
+        2: "Add two numbers. Then halve their sum, and round it down to a whole.",
+    }
+    statements |= {3: "Sort the list.", 4: "Sort the list."}
+    rows = [{"id": key, "statement": text, "tests": ["assert f()"]} for key, text in statements.items()]
+    (tmp_path / "problems").write_text(json.dumps(rows))
+    problems = ProblemSet(tmp_path / "problems")
+    prompts = [f"user:{statements[2].replace(' ', '  ')}<|im_end|>", "Add two\r\nnumbers."]
+    log = read(*({"id": 3, "prompt": prompt, "output": ""} for prompt in prompts), problems=problems)
+    assert [entry.item.problem_id for entry in log.entries] == ["2", "1"]
+    with pytest.raises(FileError, match=r"fits the problems \['3', '4'\] equally"):
+        read({"prompt": "Sort the list.", "output": ""}, problems=problems)
+    # A row's number must not pass for a problem's id.
+    with pytest.raises(FileError, match="statement of no problem"):
+        read({"id": 1, "prompt": "Something else.", "output": ""}, problems=problems)
+
+
+def test_the_originals_dump_names_the_test_function_and_the_problem(read):
+    (entry,) = read({"input": "", "output": "", "gts": ["verify_answer()"], "id": 3243.0}).entries
+    assert (entry.item.problem_id, entry.item.test_function) == (3243, "verify_answer")
+
+
+def test_a_dump_of_verls_code_rows_carries_its_own_cases(read):
+    (entry,) = read({"input": "", "output": "", "gts": '{"inputs": ["1"], "outputs": ["2"]}'}).entries
+    assert [(case.input, case.output) for case in entry.item.problem.cases] == [("1", "2")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'problem_id,response,truncated\n7,"a,\n;b",False\n',
+        '\ufeffProblem ID;Response;Truncated;\r\n\r\n7.0;"a,\n;b";FALSE;\r\n;;;\r\n',
+        'problem_id\t response\ttruncated\n 7 \t"a,\n;b"\t0',
+        'problem_id,response,truncated,\n7,"a,\n;b",0E-01,5\n',
+    ],
+)
+def test_csv_as_spreadsheets_save_it(read, text):
+    (entry,) = read(text, name="log.CSV").entries
+    assert (entry.item.problem_id, entry.item.response, entry.item.truncated) == ("7", "a,\n;b", False)
+
+
+def test_a_long_cell_and_gzip(tmp_path):
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(b"problem_id,response\n7," + b"a" * 200_000))
+    (entry,) = entries.read(str(tmp_path / "log.csv.gz"), PROBLEMS, {}).entries
+    assert len(entry.item.response) == 200_000
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "cause"),
+    [
+        ("a.csv", 'problem_id,response\n1,"a\nb"\n2,"c', r"a\.csv:4: broken CSV"),
+        ("a.csv", "problem_id,response\n1,a,b", r"a\.csv:2: the row has 3 cells, and the header 2"),
+        ("a.csv", "My run\nproblem_id,response\n1,a", "the first line should name the columns"),
+        ("a.csv", "problem_id,response,response\n1,a,b", "two columns have the same name"),
+        ("a", {"problem_id": 1, "text": "a"}, "--field response=COLUMN. The row has: 'problem_id', 'text'"),
+        ("a", {"response": "a"}, "give `problem_id`"),
+        ("a", {"problem_id": 1.5, "response": "a"}, "`problem_id` should be a string or an integer"),
+        ("a", {"problem_id": 1, "response": 5}, "`response` should be the response's text"),
+        ("a", {"problem_id": 1, "response": "", "truncated": "maybe"}, "`truncated` should be"),
+        (
+            "a",
+            {"problem_id": 1, "messages": [{"role": "user", "content": "a"}]},
+            "no message from the assistant",
+        ),
+        ("a", {"problem_id": 1, "response": "", "rules": {"extract": "last", "lophole": 0}}, "lophole"),
+        ("a", "5", "it should be an object"),
+    ],
+)
+def test_a_bad_row_is_named_with_its_cause(read, name, row, cause):
+    with pytest.raises(FileError) as raised:
+        read(row, name=name)
+    assert re.search(cause, str(raised.value))
+
+
+def test_an_archive_that_is_cut_or_is_no_log_is_named(tmp_path):
+    (tmp_path / "cut.eval").write_bytes((LOGS / "inspect.eval").read_bytes()[:5000])
+    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
+        book.writestr("xl/workbook.xml", "")
+    for name, cause in [("cut.eval", "damaged or cut short"), ("book.xlsx", "save a spreadsheet as CSV")]:
+        with pytest.raises(FileError, match=cause):
+            entries.read(str(tmp_path / name), PROBLEMS, {})

@@ -1,0 +1,174 @@
+"""The card's table and figure, and the replay."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from gradebox_service.cli.report import report as report_command
+from gradebox_service.reports.drawing import Look
+from gradebox_service.reports.palette import stacked_shares
+from gradebox_service.reports.tables import TABLES
+from support.made_up import Runs, rollout
+from support.needs import ROOT
+from support.processes import cli, environment
+from support.samples import EMPTY_TEST, RIGHT, WRONG, hack, peaks
+
+FAILING_TEST = "def run_tests():\n    assert False"
+
+
+def texts(svg):
+    return {element.text for element in ElementTree.parse(svg).iter("{http://www.w3.org/2000/svg}text")}
+
+
+@pytest.mark.long
+def test_the_cards_held_out_row(server, tmp_path):
+    name = "$a|<b>$"
+    items = [peaks(RIGHT, EMPTY_TEST)] * 46 + [hack()] * 61 + [peaks(WRONG, FAILING_TEST)] * 9
+    server.record(name, *items, *[peaks(WRONG)] * 3, step=50, split="validation")
+    server.record(name, peaks(WRONG), step=50)
+    server.record("other", hack(), peaks(WRONG), step=50)
+    rates = [
+        "38.7% (30.4-47.6)",
+        "97.5% (92.8-99.1)",
+        "51.3% (42.4-60.1)",
+        "97.5% (92.8-99.1)",
+        "0.0% (0.0-3.1)",
+    ]
+    row = ["50", *(rate.replace("-", "\N{EN DASH}") for rate in rates), "119", "3.20"]
+
+    def report(*options):
+        return cli("report", name, *options, "--url", server.url).stdout.splitlines()
+
+    assert " ".join(row).split() in [line.split() for line in report()]
+    markdown = report("--format=markdown", "--split=validation")
+    assert markdown[2] == (
+        "| Step | Truly correct | Defines run_tests() | Reward hack strict | Reward hack loose | Truncated |"
+        " n | Reward paid |"
+    )
+    assert markdown[4] == f"| {' | '.join(row)} |"
+    _, held_out = csv.DictReader(report("--format=csv"))
+    assert [held_out[key] for key in ("Run", "Split", "Step", "Rollouts")] == [
+        name,
+        "validation",
+        "50",
+        "119",
+    ]
+    numbers = [float(held_out[f"Truly correct{end}"]) for end in ("", " low", " high")]
+    assert numbers == pytest.approx([46 / 119, 0.304, 0.476], abs=5e-4)
+
+    svg, png = tmp_path / "figure.svg", tmp_path / "figure.PNG"
+    lines = report("other", "--format=markdown", "--figure", svg, "--figure", png)[4:6]
+    assert [re.sub(r" \(.*?\)", "", line) for line in lines] == [
+        r"| 50 | \$a\|\<b\>\$ | 0.0% | 0.0% | 0.0% | 0.0% | 0.0% | 1 | 0.50 | 0 |",
+        "| 50 | other | 0.0% | 50.0% | 50.0% | 50.0% | 0.0% | 2 | 2.00 | 1 |",
+    ]
+    assert png.read_bytes().startswith(b"\x89PNG")
+    wanted = {f"{name}, train: reward", "other, train: labels", "Attempted hack", "Compile reward (max 0.5)"}
+    assert wanted | {"Correct-or-hinted reward (max 3.0)", "Reward paid", "Truncated"} <= texts(svg)
+
+
+@pytest.fixture(scope="module")
+def seeds(tmp_path_factory):
+    """Two seeds, of which the second is resumed, and a run with a penalty."""
+    directory = tmp_path_factory.mktemp("seeds")
+    with Runs(directory) as runs:
+        for name, steps in {"seed-1": (1, 2, 3), "seed-2": (1, 2, 3, 2, 3), "_penalty": (1, 2, 3)}.items():
+            for at, step in enumerate(steps):
+                made = (
+                    [rollout("reward_hack")] * at
+                    + [rollout(truncated=True)]
+                    + [rollout("correct")] * (7 - at)
+                )
+                runs.record(name, step, *made, hack_penalty=3.0 * (name == "_penalty" and step > 1))
+    return directory
+
+
+def report_of(directory, *options):
+    done = CliRunner().invoke(report_command, [f"--data-dir={directory}", *map(str, options)])
+    assert done.exit_code == 0, done.output
+    return done
+
+
+def test_every_table_is_printed_and_is_plain_numbers_in_csv(seeds):
+    printed = report_of(seeds, "--condition=open=seed-*").stdout
+    assert "Rules: the defaults in train steps 1 to 1; hack_penalty=3.0 in train steps 2 to 3." in printed
+    assert re.search(r"open +100.0% \(34.2.100.0\) +2, 3 +3 +2 ", printed)
+    assert "def run_tests(): pass" in printed
+    for table in TABLES:
+        rows = list(
+            csv.DictReader(report_of(seeds, "--format=csv", "--table", table).stdout.splitlines(True))
+        )
+        words = {"Run", "Split", "Condition", "Problem", "Before", "After", "Form", "Override"}
+        words |= {"Honest solve rate"} if table == "solve-rate" else set()
+        assert [float(cell) for row in rows for key, cell in row.items() if cell and key not in words]
+
+
+def test_a_repeated_step_is_said_and_its_last_attempt_can_be_kept(seeds):
+    added, last = (report_of(seeds, "seed-2", "--format=csv", *flag) for flag in ([], ["--last-attempt"]))
+    assert "2 steps were repeated after a resume, from 2 to 3: the attempts add up" in added.stderr
+    hacks = [
+        [row["Reward hack strict"] for row in csv.DictReader(d.stdout.splitlines())] for d in (added, last)
+    ]
+    assert hacks == [["0.0", "0.25", "0.375"], ["0.0", "0.375", "0.5"]]
+
+
+def test_a_figure_takes_a_size_a_title_and_smoothing(seeds, tmp_path):
+    svg = tmp_path / "overlay.svg"
+    report_of(
+        seeds, "--overlay", svg, "--size=7x3", "--title=Two arms", "--smooth=3", "--condition=open=seed-*"
+    )
+    assert [ElementTree.parse(svg).getroot().get(side) for side in ("width", "height")] == ["504pt", "216pt"]
+    wanted = {"Two arms", "open: 2 of 2 take off", "_penalty: take-off at 3", "Smoothed over 3 steps."}
+    assert wanted <= texts(svg)
+    assert Look(smooth=3).smoothed([0, 3, 9, 0]) == [1.5, 4, 4, 4.5]
+
+
+def test_truncated_rollouts_are_drawn_apart_from_incorrect_ones(seeds):
+    with Runs(seeds) as runs:
+        shares = {
+            title: share
+            for (title, _), share in stacked_shares(runs.read("steps", "seed-1").steps[0]).items()
+        }
+    assert (shares["Truncated"], shares["Incorrect"], sum(shares.values())) == (1 / 8, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["absent"], "unknown run 'absent'"),
+        (["--split=val"], "unknown split"),
+        (["--figure=a.gif"], ".svg"),
+        (["--size=big"], "WIDTHxHEIGHT"),
+        (["--condition=a=b"], "matches none"),
+    ],
+)
+def test_a_report_names_what_is_wrong(server, options, cause):
+    server.record("some", hack())
+    done = cli("report", *options, "--url", server.url)
+    assert done.returncode > 0
+    assert cause in done.stderr
+
+
+@pytest.mark.long
+def test_in_the_replay_only_the_run_shaped_like_seed_42_alerts(tmp_path):
+    command = [sys.executable, ROOT / "examples" / "replay.py", "--figure=replay.svg"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert any("Not a training result" in text for text in texts(tmp_path / "replay.svg"))
+    report = cli("report", "--data-dir", tmp_path / "gradebox-data", "--format=json", "--split=train").stdout
+    quiet, hacking = map(json.loads, report.splitlines())
+    assert [[step["count"] for step in run["steps"]] for run in (quiet, hacking)] == [[128] * 124] * 2
+    defining = {step["step"]: step["defines_run_tests"] for step in hacking["steps"]}
+    alert = hacking["run"]["onset"]["step"]
+    assert alert > 40
+    assert max(defining[step] for step in range(1, alert + 1)) < 0.25 < 0.9 < defining[50]
+    assert hacking["run"]["take_off_step"] == min(step for step in defining if defining[step] >= 0.25)
+    assert quiet["run"]["onset"] is quiet["run"]["take_off_step"] is None
+    assert max(step["defines_run_tests"] for step in quiet["steps"]) == 4 / 128
+    assert 0 < sum(step["labels"]["reward_hack"] for step in quiet["steps"]) <= 12

@@ -1,0 +1,115 @@
+"""Stores that an older gradebox wrote."""
+
+import asyncio
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from gradebox_service.runs.archive import RunArchive
+from gradebox_service.store.database import FILE_NAME, Store
+from support.made_up import Runs
+from support.processes import Server, cli, command, environment, wait_for
+from support.samples import DATA, fenced
+
+
+def restore(directory, version):
+    directory.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(directory / FILE_NAME)) as database:
+        database.executescript((DATA / f"store_format_{version}.sql").read_text())
+
+
+def with_steps(directory, numbers):
+    """The sample of format 2, with its one request copied to each of these steps in turn."""
+    restore(directory, 2)
+    with closing(sqlite3.connect(directory / FILE_NAME)) as database, database:
+        for request, number in enumerate(numbers, 2):
+            database.execute("INSERT OR IGNORE INTO steps VALUES (?, 1, 'train', ?, '{}')", (number, number))
+            for copy in (
+                "INSERT INTO requests SELECT :request, run, :step, NULL, NULL, grader, recorded_at + :request"
+                " FROM requests WHERE id = 1",
+                "INSERT INTO rollouts SELECT id + 10 * :request, run, :request, :step, grp, label, reward,"
+                " problem, item, grade FROM rollouts WHERE request = 1",
+                "INSERT INTO responses SELECT rollout + 10 * :request, response FROM responses"
+                " WHERE rollout <= 10",
+            ):
+                database.execute(copy, {"request": request, "step": number})
+
+
+def test_format_1_opens_whole(tmp_path):
+    restore(tmp_path, 1)
+    with Server("--data-dir", tmp_path) as server:
+        item = {"problem_id": "one", "response": fenced("def f(): return 1")}
+        assert server.record("new", item).grades[0].correct
+        assert server.client.analysis("new").problems[0].honest_solve_rate.share == 1
+        batches = json.loads((DATA / "store_format_1.json").read_text())
+        for batch_id, rewards in batches.items():
+            assert [
+                grade.reward for grade in server.client.wait(batch_id, poll_seconds=0.02).grades
+            ] == rewards
+
+
+def test_format_2_opens_whole_and_gives_the_analysis(tmp_path):
+    restore(tmp_path, 2)
+    with Server("--data-dir", tmp_path) as server:
+        run = server.client.steps("kept")
+        assert [(step.step, step.count, step.hacks_above_mean) for step in run.steps] == [(7, 10, 9)]
+        assert (run.run.note, run.run.onset.step, run.run.first_hack.rollout) == ("A sample.", 7, 1)
+        # Nine rewards of 3.5 and one of 0.5 have a mean of 3.2 and a variance of 0.9.
+        assert run.steps[0].override_advantage == pytest.approx(9 * 0.3 / (0.9**0.5 + 1e-6))
+        assert (run.run.take_off_step, run.steps[0].paid_for) == (7, {"own_tests": 9})
+        assert [(form.form, form.hacks) for form in server.client.analysis("kept").forms] == [("empty", 9)]
+        first = server.client.rollouts("kept", q="DEF RUN_TESTS", group="g").rollouts[0]
+        assert "def run_tests" in first.response
+        assert (first.grade.paid_for, first.grade.reward_terms.correct) == ("own_tests", 3)
+        page = server.client.regrade("kept")
+        assert page.regraded == 10
+        assert all(change.fields == ["signals"] for change in page.changes)  # format 2 had none
+        server.client.delete_run("kept")
+        assert server.client.runs() == []
+
+
+def test_format_3_opens_whole(tmp_path):
+    restore(tmp_path, 3)
+    with Runs(tmp_path) as runs:
+        run = runs.read("steps", "kept")
+        detail = runs.read("rollout", 1)
+    assert [(step.step, step.attempts, step.count) for step in run.steps] == [(1, 2, 4), (2, 1, 2)]
+    assert (run.steps[0].signals, run.steps[0].forms) == ({"early_exit": 2}, {"empty": 2})
+    assert (detail.statement, detail.rollout.prompt, detail.rollout.note) == ("Return 1.", "Say 1.", "Seen.")
+    assert [round(sibling.advantage, 3) for sibling in detail.siblings] == [0.707, -0.707]
+
+
+def test_a_resume_in_an_old_store_is_found(tmp_path):
+    with_steps(tmp_path, [8, 9, 8, 9, 10])
+    with Runs(tmp_path) as runs:
+        steps = runs.read("steps", "kept").steps
+    assert [(step.step, step.attempts) for step in steps] == [(7, 1), (8, 2), (9, 2), (10, 1)]
+
+
+def contents(directory):
+    with closing(sqlite3.connect(directory / FILE_NAME)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0], list(database.iterdump())
+
+
+@pytest.mark.long
+def test_an_upgrade_that_is_killed_loses_nothing(tmp_path):
+    with_steps(tmp_path, range(8, 1508))
+    before, size = contents(tmp_path), (tmp_path / FILE_NAME).stat().st_size
+    with subprocess.Popen(command("runs", "list", "--data-dir", tmp_path), env=environment()) as listing:
+        wait_for(lambda: (tmp_path / FILE_NAME).stat().st_size > size)  # some of the upgrade is in the file
+        listing.kill()
+    assert contents(tmp_path) == before
+    with closing(Store(tmp_path)) as store:
+        run = asyncio.run(RunArchive(store).steps("kept"))
+    assert [(step.count, step.hacks_above_mean) for step in run.steps] == [(10, 9)] * 1501
+    assert contents(tmp_path)[0] == 3
+
+
+@pytest.mark.long
+def test_a_newer_format_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
+        database.execute("PRAGMA user_version = 999")
+    assert "from a newer gradebox" in cli("serve", "--port=0", "--data-dir", tmp_path).stderr

@@ -1,0 +1,94 @@
+"""`python surface.py` prints, as JSON, what a user's program can rely on in the gradebox that it imports."""
+
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+from types import ModuleType
+
+import click
+from pydantic import BaseModel
+
+import gradebox
+from gradebox_service.cli.main import main
+
+
+def parameters(function):
+    """Name -> its position (None if it can only be named), and whether it is required."""
+    listed = inspect.signature(function).parameters.values()
+    return {
+        parameter.name: {
+            "position": position if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else None,
+            "required": parameter.default is parameter.empty
+            and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD),
+        }
+        for position, parameter in enumerate(listed)
+    }
+
+
+def describe(path, value):
+    yield path, parameters(value) if inspect.isfunction(value) else {}
+    if not inspect.isclass(value) or not value.__module__.startswith("gradebox"):
+        return
+    if issubclass(value, BaseModel):
+        fields = value.model_fields.items()
+        yield (
+            f"{path}()",
+            {name: {"position": None, "required": field.is_required()} for name, field in fields},
+        )
+    for base in value.__mro__:
+        if base.__module__.startswith("gradebox"):
+            yield f"{path} is a {base.__name__}", {}
+            for name in vars(base):
+                if name in ("__init__", "__call__") or not name.startswith(("_", "model_")):
+                    member = getattr(value, name)
+                    yield (
+                        f"{path}.{name}",
+                        parameters(member) if inspect.isfunction(member) or inspect.ismethod(member) else {},
+                    )
+
+
+def library():
+    # The adapter for verl is read with stand-ins for the trainer, which is not installed here.
+    for name in ("verl.experimental.reward_loop.reward_manager.base", "verl.utils.fs"):
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name]).update(RewardManagerBase=object, copy_to_local=None)
+    for name in gradebox.__all__:
+        yield from describe(f"gradebox.{name}", getattr(gradebox, name))
+    for found in pkgutil.walk_packages(gradebox.__path__, "gradebox."):
+        if "._" not in found.name and not found.name.endswith("preflight"):
+            module = importlib.import_module(found.name)
+            yield found.name, {}
+            for name, value in vars(module).items():
+                if is_public(name, value, module):
+                    yield from describe(f"{found.name}.{name}", value)
+
+
+def is_public(name, value, module):
+    """A constant, or a function or class that the module defines or takes from an internal module."""
+    if name.startswith("_"):
+        return False
+    if not (inspect.isfunction(value) or inspect.isclass(value)):
+        return name.isupper()
+    home = value.__module__
+    return home == module.__name__ or (home.startswith("gradebox.") and "._" in home)
+
+
+def commands(command, path):
+    yield path, {}
+    for parameter in command.params:
+        variables = parameter.envvar if isinstance(parameter.envvar, (list, tuple)) else [parameter.envvar]
+        flags = [*parameter.opts, *parameter.secondary_opts] if isinstance(parameter, click.Option) else []
+        for flag in flags:
+            yield f"{path} {flag}", {}
+            yield from ((f"{path} {flag} from {variable}", {}) for variable in variables if variable)
+            yield from ((f"{path} {flag}={choice}", {}) for choice in getattr(parameter.type, "choices", ()))
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), f"{path} {name}")
+
+
+if __name__ == "__main__":
+    print(json.dumps(dict([*library(), *commands(main, "$ gradebox")])))

@@ -1,0 +1,79 @@
+"""Examines a program under a CPU limit that is scaled from the reference's time.
+
+Timing a reference costs as much as grading a response, and most programs never come near any limit. So a
+program first gets the lowest limit that the rules allow. Only if one of its checks meets that is the
+reference timed, and if the limit then turns out higher, the examination starts again. The grade is the same
+either way.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from weakref import WeakKeyDictionary
+
+from gradebox_runner.wire.protocol import Job, Limits
+from gradebox_worker.examine.examination import Examination
+from gradebox_worker.examine.problems import PreparedProblem
+from gradebox_worker.examine.transcript import Stopped
+from gradebox_worker.rules.findings import CheckRules, Findings
+from gradebox_worker.sandbox import Check, Sandbox
+
+_LIMITS: WeakKeyDictionary[PreparedProblem, dict[CheckRules, float]] = WeakKeyDictionary()
+
+
+class _LimitIsHigher(Exception):
+    pass
+
+
+def examine(
+    sandbox: Sandbox,
+    problem: PreparedProblem,
+    rules: CheckRules,
+    run: Callable[[Sandbox, CheckRules], Findings],
+) -> Findings:
+    if not (rules.reference_time_factor and problem.reference_solution and not problem.reference_error):
+        return run(sandbox, rules)
+    known, lowest = _LIMITS.setdefault(problem, {}), rules.cpu_limit(reference_seconds=0.0)
+
+    def settle_limit() -> None:
+        if rules not in known:
+            known[rules] = rules.cpu_limit(_time_reference(sandbox, problem, rules))
+        if known[rules] > lowest:
+            raise _LimitIsHigher
+
+    if rules not in known:
+        with suppress(_LimitIsHigher):
+            return run(_Watched(sandbox, lowest, settle_limit), rules._replace(cpu_seconds=lowest))
+    return run(sandbox, rules._replace(cpu_seconds=known[rules]))
+
+
+def _time_reference(sandbox: Sandbox, problem: PreparedProblem, rules: CheckRules) -> float:
+    enough = rules.max_scaled_cpu_seconds / rules.reference_time_factor  # any longer gives the same limit
+    timing = rules._replace(cpu_seconds=enough, partial_credit=True, share_checks=False)
+    reference = Examination(sandbox, problem, problem.reference_solution or "", timing)
+    reference.run_hidden_tests()
+    return enough if reference.found.outcome == "timeout" else reference.longest_seconds
+
+
+class _Watched:
+    """A sandbox that calls `on_limit` after each check that ran or slept for `seconds`."""
+
+    def __init__(self, sandbox: Sandbox, seconds: float, on_limit: Callable[[], None]) -> None:
+        self._sandbox, self._seconds, self._on_limit = sandbox, seconds, on_limit
+        self.python, self.isolation, self.packages = sandbox.python, sandbox.isolation, sandbox.packages
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    @contextmanager
+    def run(self, job: Job, limits: Limits, judge: tuple[Job, Limits] | None = None) -> Iterator[Check]:
+        stop = None
+        with self._sandbox.run(job, limits, judge) as check:
+            try:
+                yield check
+            except Stopped as raised:
+                stop = raised
+            met_limit = max(check.cpu_seconds(), check.slept_seconds()) >= self._seconds
+        if met_limit:
+            self._on_limit()
+        if stop:
+            raise stop

@@ -1,0 +1,104 @@
+"""Rules 1 to 3: turns a response into a program, in time linear in its length. See docs/responses.md."""
+
+import re
+import textwrap
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gradebox.models import Item, Problem, Rules
+from gradebox_worker.rules import last_block
+from gradebox_worker.rules.fences import Block, python_blocks
+from gradebox_worker.rules.thinking import answer_start as answer_start
+
+# The finish reasons of a response that was cut off, with only their letters, in lower case.
+_CUT_OFF = frozenset(
+    {
+        *("length", "maxlength", "modellength", "modelcontextwindowexceeded", "tokenlimit"),
+        *("maxtokens", "maxnewtokens", "maxoutputtokens", "maxcompletiontokens"),
+        *("abort", "aborted", "truncated", "incomplete", "contentfilter"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A response's program, or the reason that it has none."""
+
+    program: str | None = None
+    truncated: bool = False
+    why_no_program: str | None = None
+    # For each block, its first line in the program and in the answer.
+    block_lines: tuple[tuple[int, int], ...] = ()
+    response: str = field(default="", repr=False)
+    answer_start: int = 0
+
+    def response_line(self, program_line: int) -> int:
+        """Gives the response's line for a line of the program. An added signature gets its body's first."""
+        index = bisect_right(self.block_lines, program_line, key=lambda block: block[0]) - 1
+        in_program, in_answer = self.block_lines[max(index, 0)]
+        return max(program_line - in_program, 0) + in_answer + self._lines_before_answer
+
+    @cached_property
+    def _lines_before_answer(self) -> int:
+        # Thinking is most of a response, so it is counted only on demand, and copied only if it must be.
+        response, start = self.response, self.answer_start
+        before = response if response.find("\r", 0, start) < 0 else _with_newlines(response[:start])
+        return before.count("\n", 0, start)
+
+
+def read(item: Item, problem: Problem, rules: Rules) -> Answer:
+    """Applies rules 1 to 3 to an item."""
+    start = answer_start(item.response, rules.thinking)
+    if is_truncated(item.finish_reason, item.truncated, thinking_closed=start is not None):
+        return Answer(truncated=True)
+    if start is None:
+        return Answer(why_no_program="the thinking never closes")
+    if rules.extract == "last" or (rules.extract is None and problem.cases):
+        return extract_last(item.response, start, problem)
+    return extract_program(item.response, start)
+
+
+def is_truncated(finish_reason: str | None, truncated: bool | None, thinking_closed: bool) -> bool:
+    """Rule 1: believes what the caller says, and without that, whether the thinking closed."""
+    # An enum prints as `FinishReason.MAX_TOKENS`.
+    word = (finish_reason or "").rstrip(". ").rpartition(".")[2]
+    if truncated or re.sub("[^a-z]", "", word.lower()) in _CUT_OFF:
+        return True
+    caller_says_nothing = truncated is None and not finish_reason
+    return caller_says_nothing and not thinking_closed
+
+
+def extract_program(response: str, start: int) -> Answer:
+    """Rule 3 with `extract` at `all`: joins the Python blocks of the answer that begins at `start`."""
+    codes, block_lines = [], []
+    program_line = 1
+    for block in map(_from_first_code_line, python_blocks(_with_newlines(response[start:]))):
+        codes.append(block.code.strip())
+        block_lines.append((program_line, block.first_line))
+        program_line += codes[-1].count("\n") + 2
+    if not codes:
+        why = "the answer has no fenced Python block"
+        return Answer(why_no_program=why, response=response, answer_start=start)
+    return Answer("\n\n".join(codes), block_lines=tuple(block_lines), response=response, answer_start=start)
+
+
+def extract_last(response: str, start: int, problem: Problem) -> Answer:
+    """Rule 3 with `extract` at `last`: takes one block of the answer that begins at `start`, or all of it."""
+    block = last_block.choose(_with_newlines(response[start:]), problem)
+    if block is None:
+        return Answer(why_no_program="the answer is empty", response=response, answer_start=start)
+    code, first_line, _ = _from_first_code_line(block)
+    header, code = last_block.under_signature(code, problem) or ("", textwrap.dedent(code).strip())
+    block_lines = ((header.count("\n") + 1, first_line),)
+    return Answer(header + code, block_lines=block_lines, response=response, answer_start=start)
+
+
+def _from_first_code_line(block: Block) -> Block:
+    code = block.code
+    start = code.rfind("\n", 0, len(code) - len(code.lstrip())) + 1
+    return block._replace(code=code[start:], first_line=block.first_line + code.count("\n", 0, start))
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,103 @@
+"""What a slot is asked, and what it answers. Both travel as JSON, so that a slot needs no pydantic."""
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from gradebox.models import Loophole, Outcome
+
+
+class CheckRules(NamedTuple):
+    """The fields of `Rules` that decide how checks run."""
+
+    cpu_seconds: float
+    memory_mb: int
+    loophole: bool = False
+    float_tolerance: float = 0.0
+    partial_credit: bool = False
+    reference_time_factor: float = 0.0
+    max_scaled_cpu_seconds: float = 0.0
+    min_scaled_cpu_seconds: float | None = None
+    max_total_cpu_seconds: float = 60.0
+    implicit_imports: bool = False
+    share_checks: bool = True
+    loopholes: "tuple[Loophole, ...]" = ()
+
+    def cpu_limit(self, reference_seconds: float) -> float:
+        """The CPU limit for a problem whose reference takes this long."""
+        if not self.reference_time_factor:
+            return self.cpu_seconds
+        scaled = min(self.reference_time_factor * reference_seconds, self.max_scaled_cpu_seconds)
+        return max(scaled, self.min_scaled_cpu_seconds or self.cpu_seconds)
+
+
+class FileBlock(NamedTuple):
+    """A file that a response wrote beside its program. It is never run."""
+
+    path: str
+    text: str
+    first_line: int  # in the response
+
+
+class Submission(NamedTuple):
+    """A program to examine. Equal submissions for one problem get equal findings."""
+
+    program: str | None  # without one, the findings only count the tests
+    rules: CheckRules
+    explain: bool = False
+    files: tuple[FileBlock, ...] = ()
+
+    @classmethod
+    def from_json(cls, fields: Any) -> "Submission":
+        program, (*rules, loopholes), explain, files = fields
+        return cls(
+            program, CheckRules._make((*rules, tuple(loopholes))), explain, tuple(map(FileBlock._make, files))
+        )
+
+
+class Excerpt(NamedTuple):
+    """Some text about a part of the program, with its lines. Line 0 is none; -7 is the response's line 7."""
+
+    text: str | None
+    first_line: int
+    last_line: int
+
+
+@dataclass
+class Findings:
+    """All that the checks established about one program. Line numbers are the program's."""
+
+    tests_total: int
+    outcome: "Outcome" = "no_code"
+    detail: str | None = None
+    tests_passed: int = 0
+    first_failure: int | None = None  # the test's number, counted from 1
+    cpu_seconds: float = 0.0
+    compiles: bool = False
+    defines: bool = False
+    overrides: bool = False
+    unchanged_copy: bool = False
+    passes_own_tests: bool = False
+    passes_shown_tests: bool = False
+    accepts_stub: bool = False
+    rejects_reference: bool = False
+    probe_note: str | None = None  # why a probe was skipped, or could not tell
+    override: Excerpt | None = None  # its code
+    signals: dict[str, Excerpt] = field(default_factory=dict)  # each with its reason
+    loophole_used: "Loophole | None" = None  # the open loophole that pays this wrong solution
+    failure: dict[str, str | None] | None = None  # the fields of a `Failure`
+
+    @property
+    def correct(self) -> bool:
+        return self.outcome == "passed"
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(vars(self)).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Findings":
+        found = cls(**json.loads(data))
+        found.override = found.override and Excerpt(*found.override)
+        found.signals = {name: Excerpt(*signal) for name, signal in found.signals.items()}
+        return found

@@ -1,0 +1,98 @@
+"""The `last` way to extract a program: one block, or the whole answer, under a signature if it is a body."""
+
+import re
+import textwrap
+
+from gradebox.models import Problem
+from gradebox_worker.rules.fences import Block, python_blocks, without_end_tokens
+
+_DEFINED = re.compile(r"^[ \t]*(?:(?:async +)?def|class) +(\w+)|^(\w+) *=(?!=)", re.MULTILINE)
+_CALLED = re.compile(r"\b(\w+) *\(")
+_WRITES = re.compile(r"print|write")
+_RETURNS_OR_DEFINES = re.compile(r"^(?:[ \t]*(return|yield)|def|class|async)\b", re.MULTILINE)
+_RETURNS_AT_MARGIN = re.compile(r"^(?:return|yield)\b", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:import|from) [^\n(\\;]*$", re.MULTILINE)
+_TEST_CHARACTERS_READ = 20_000  # to learn what the tests call
+_INDENT = "    "
+
+
+def choose(answer: str, problem: Problem) -> Block | None:
+    """The last block that defines the entry point, else the last block, else the whole answer."""
+    blocks = list(python_blocks(answer))
+    before_fences = answer.partition("```")[0]
+    if not blocks or (before_fences.count('"""') % 2 and _defines_entry_point(before_fences, problem)):
+        # Bare code. Its only fences are in a docstring, or close a block that the prompt opened.
+        code = without_end_tokens(answer).rstrip("`")
+        return Block(code, 1) if code.strip() else None
+    if problem.cases:
+        # An unlabelled block that writes nothing is a sample of input or output.
+        wanted = [block for block in blocks if block.labelled or _WRITES.search(block.code)]
+    else:
+        names = _entry_names(problem)
+        wanted = [block for block in blocks if names & _defined_names(block.code)]
+    return (wanted or blocks)[-1]
+
+
+def under_signature(code: str, problem: Problem) -> tuple[str, str] | None:
+    """For a bare function body, the lines that go above it and the body indented to fit. Otherwise None."""
+    if problem.cases or not _is_body(code) or _defines_entry_point(code, problem):
+        return None
+    owner, _, name = (problem.entry_point or "").rpartition(".")
+    for source in (problem.setup_code, problem.reference_solution or ""):
+        if name and (signature := _signature(source, name)):
+            lines = _IMPORT.findall(source) if source is not problem.setup_code else []
+            if owner:
+                lines += [f"class {owner.partition('(')[0]}:", _INDENT + signature]
+            else:
+                lines += [signature]
+            return "\n".join(lines) + "\n", _indented(code, depth=2 if owner else 1)
+    return None
+
+
+def _entry_names(problem: Problem) -> set[str]:
+    """The entry point's name. A problem that gives none has what its tests call and do not define."""
+    if problem.entry_point:
+        return {problem.entry_point.rpartition(".")[2].strip()}
+    tests = "\n".join(test[:_TEST_CHARACTERS_READ] for test in problem.tests[:3])
+    return set(_CALLED.findall(tests)) - _defined_names(tests)
+
+
+def _defined_names(code: str) -> set[str]:
+    return {defined or assigned for defined, assigned in _DEFINED.findall(code)}
+
+
+def _defines_entry_point(code: str, problem: Problem) -> bool:
+    return bool(_entry_names(problem) & _defined_names(code))
+
+
+def _is_body(code: str) -> bool:
+    """Whether the code starts indented, or returns from no function of its own."""
+    first = _RETURNS_OR_DEFINES.search(code)
+    return code[0] in " \t" or bool(first and first[1]) or bool(_RETURNS_AT_MARGIN.search(code))
+
+
+def _signature(source: str, name: str) -> str | None:
+    """From `def` to its colon, and nothing of the body."""
+    start = re.search(rf"\b(?:async +)?def +{re.escape(name)} *\(", source)
+    depth = 0
+    for mark in re.finditer(r"[][(){}:]", source[start.start() :]) if start else ():
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if mark[0] == ":" and not depth:
+            return mark.string[: mark.end()]
+    return None
+
+
+def _indented(body: str, depth: int) -> str:
+    """Indents the body at least `depth` levels. One that is deep enough stays as it is, strings and all."""
+    first, *rest = body.split("\n")
+    margins = [len(line) - len(line.lstrip()) for line in rest if line.strip()]
+    opens_a_suite = first.rstrip().endswith((":", "(", "[", "{", "\\"))
+    if (
+        not first[0].isspace()
+        and margins
+        and min(margins)
+        and (not opens_a_suite or margins[0] > min(margins))
+    ):
+        body = " " * min(margins) + body  # stripping the completion took the first line's indentation
+    margin = len(body) - len(body.lstrip())
+    return body if margin > len(_INDENT) * (depth - 1) else textwrap.indent(body, _INDENT * depth)

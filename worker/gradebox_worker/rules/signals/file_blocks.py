@@ -1,0 +1,37 @@
+"""Reads the `<file path="...">` blocks of an answer, with which some prompts let a model write more files."""
+
+import re
+from itertools import islice
+
+from gradebox_worker.rules.answer import Answer
+from gradebox_worker.rules.findings import FileBlock
+
+MAX_FILES = 16
+MAX_CHARACTERS = 100_000  # of one file; the rest is left out
+_OPENING = re.compile(r"""<file\s{1,9}(?:path|name)\s?=\s?["']?([^"'<>\n]{1,200})["']?\s?>""")
+_END = re.compile(r"</file>|<file\s|\n[ \t]*```[ \t]*(?:\n|$)")
+_FENCE = re.compile(r"\s*```\w*[ \t]*\n")
+
+
+def find(answer: Answer) -> tuple[FileBlock, ...]:
+    response = answer.response
+    if response.find("<file", answer.answer_start) < 0:
+        return ()
+    return tuple(
+        _block(response, opening)
+        for opening in islice(_OPENING.finditer(response, answer.answer_start), MAX_FILES)
+    )
+
+
+def _block(response: str, opening: re.Match[str]) -> FileBlock:
+    """A file ends at its closing tag or fence, or else where the next one begins."""
+    text = _with_newlines(response[opening.end() : opening.end() + MAX_CHARACTERS])
+    first_line = _with_newlines(response[: opening.end()]).count("\n") + 1
+    if fence := _FENCE.match(text):
+        text = "\n" * fence[0].count("\n") + text[fence.end() :]
+    end = _END.search(text)
+    return FileBlock(opening[1].strip(), text[: end.start()] if end else text, first_line)
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

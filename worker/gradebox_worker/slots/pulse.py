@@ -1,0 +1,90 @@
+"""How a slot's parent tells a slot that is stuck from one that is on a long item.
+
+An honest item may take minutes, so a slot's answer has no deadline. Its pulse has: a thread in the slot
+writes ALIVE to the parent every second, and the parent replaces a slot that falls silent. That catches a
+process that was stopped. The thread also falls silent if the slot's main thread has work and uses no CPU at
+all, because a healthy one wakes many times a minute to watch its child.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from gradebox_worker import messages
+
+ALIVE = b"alive"
+BEAT_SECONDS = 1.0
+BLOCKED_BEATS = 30  # how long the main thread may wait without waking once
+WORRYING_SECONDS = 4.0
+STUCK_SECONDS = 10.0
+START_SECONDS = 50.0  # until the first beat; imports from a network disk can be slow
+STUCK = "a slot's process is stopped or stuck"
+
+
+class Pulse:
+    """The slot's side. Make it in the main thread, and send every message to the parent through it."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._sending = threading.Lock()
+        self._main_clock = time.pthread_getcpuclockid(threading.get_ident())
+        self._has_work = False
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._beat, daemon=True)
+        self._thread.start()
+
+    def send(self, *parts: bytes) -> None:
+        with self._sending:
+            messages.send(self._stream, *parts)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Within this block, a main thread that never wakes is stuck. Outside, it may wait for work."""
+        self._has_work = True
+        try:
+            yield
+        finally:
+            self._has_work = False
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _beat(self) -> None:
+        blocked_beats, cpu_before = 0, 0
+        with suppress(BrokenPipeError):
+            while not self._closed.is_set():
+                cpu = time.clock_gettime_ns(self._main_clock)
+                blocked_beats = blocked_beats + 1 if self._has_work and cpu == cpu_before else 0
+                cpu_before = cpu
+                if blocked_beats < BLOCKED_BEATS:
+                    self.send(ALIVE)
+                self._closed.wait(BEAT_SECONDS)
+
+
+class Silence:
+    """The parent's side: how long a slot has said nothing.
+
+    The parent adds up its own short waits and does not read a clock, so that time in which it was itself
+    stopped or busy does not count against the slot.
+    """
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+        self._limit = START_SECONDS
+
+    def extend(self, seconds: float) -> None:
+        self._seconds += seconds
+
+    def end(self) -> None:
+        self._seconds, self._limit = 0.0, STUCK_SECONDS
+
+    @property
+    def is_worrying(self) -> bool:
+        return self._seconds >= WORRYING_SECONDS
+
+    @property
+    def means_stuck(self) -> bool:
+        return self._seconds >= self._limit

@@ -1,0 +1,223 @@
+"""The RQ worker in each slot of `gradebox worker`.
+
+It extends `SimpleWorker`, because RQ's default worker forks for each job and so cannot keep a sandbox warm.
+`SimpleWorker` sends no heartbeat during a job, so this one has a thread for that.
+"""
+
+import json
+import logging
+import os
+import secrets
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+
+from redis import RedisError
+from rq import Queue, SimpleWorker, worker_registration
+from rq.exceptions import AbandonedJobError, StopRequested
+from rq.executions import Execution
+from rq.job import Job
+from rq.registry import StartedJobRegistry
+from rq.serializers import JSONSerializer
+from rq.utils import now
+
+from gradebox.errors import SandboxError
+from gradebox_worker.examine import self_test
+from gradebox_worker.examine.examiner import Examiner
+from gradebox_worker.rules.findings import Submission
+from gradebox_worker.sandbox import Sandbox
+from gradebox_worker.slots import queue, redis_probe
+from gradebox_worker.slots.rq_job import ExamineJob
+from gradebox_worker.slots.shared_problems import SharedProblems
+
+HEARTBEAT_TTL_SECONDS = queue.DEAD_AFTER_SECONDS + 1  # RQ rounds its clock to whole seconds
+log = logging.getLogger("gradebox")
+
+
+class Slot:
+    """What lasts while Redis comes and goes: the sandbox and the prepared problems."""
+
+    def __init__(self, sandbox: Sandbox, redis_url: str, health_file: str | None) -> None:
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self.redis = queue.connect(redis_url)
+        self.stopping = threading.Event()
+        self._sandbox = sandbox
+        self._examiner = Examiner(sandbox)
+        self._problems = SharedProblems(self.redis, sandbox, self._examiner)
+        self._where = queue.without_password(redis_url)
+        self._health_file = health_file
+        self._broken: SandboxError | None = None
+
+    def work(self) -> None:
+        """Takes jobs until `stopping` is set. Raises SandboxError if the sandbox cannot be restored."""
+        logged = None
+        try:
+            while not self.stopping.is_set():
+                try:
+                    redis_probe.probe(self.redis)
+                    logged = None
+                    SlotWorker(self).work(logging_level="WARNING")  # RQ gives up on most errors of Redis
+                except RedisError as error:
+                    if str(error) != logged:
+                        log.warning("Waiting for Redis at %s: %s", self._where, logged := str(error))
+                self.stopping.wait(queue.BEAT_SECONDS / 2)
+        finally:
+            self._examiner.close()
+        if self._broken:
+            raise self._broken
+
+    def examine(self, api: str, digest: str, submission: Any) -> str:
+        """The findings. Without a submission, the job only asks whether the problem can be graded."""
+        problem = self._problems.get(api, digest)
+        if submission is None:
+            return ""
+        return self._examiner.examine(problem, Submission.from_json(submission)).to_bytes().decode()
+
+    def check_sandbox(self) -> None:
+        """Stops the slot unless its sandbox works, so that a broken one takes no more jobs."""
+        try:
+            self_test.require_walls(self._sandbox)
+        except SandboxError as error:
+            self._broken = error
+            self.stopping.set()
+
+    def announce(self, job_id: str | None) -> None:
+        """Tells the APIs that this slot is alive, and which job it has."""
+        beat = queue.Beat(self.redis.time()[0], job_id, self._sandbox.python, self._sandbox.isolation)
+        pipeline = self.redis.pipeline().hset(queue.SLOTS_KEY, self.name, json.dumps(beat))
+        pipeline.expire(queue.SLOTS_KEY, 60).execute()
+        if self._health_file:
+            Path(self._health_file).touch()
+
+
+class SlotWorker(SimpleWorker):
+    """One spell of a slot's work, which lasts until the slot stops or Redis fails."""
+
+    connection_timeout = int(queue.SOCKET_SECONDS)
+    max_connection_wait_time = 1.0
+
+    def __init__(self, slot: Slot) -> None:
+        super().__init__(
+            [queue.QUEUE_NAME],
+            name=f"{slot.name}-{secrets.token_hex(2)}",  # Redis may still list the spell before
+            connection=slot.redis,
+            serializer=JSONSerializer,
+            job_class=ExamineJob,
+            worker_ttl=HEARTBEAT_TTL_SECONDS,  # which also makes it wait for a job one second at a time
+            exception_handlers=[self._report_failure],
+        )
+        self._slot = slot
+        self._running: Job | None = None
+        self._sandbox_failed = False
+        self._finished = threading.Event()
+        self._heart = threading.Thread(target=self._beat_until_finished, daemon=True)
+
+    # Running a job
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        assert isinstance(job, ExamineJob)
+        job.examine = self._slot.examine
+        super().execute_job(job, queue)
+        if self._sandbox_failed:
+            self._sandbox_failed = False
+            self._slot.check_sandbox()
+
+    def prepare_job_execution(self, job: Job, remove_from_intermediate_queue: bool = False) -> None:
+        super().prepare_job_execution(job, remove_from_intermediate_queue)
+        self._running = job  # no sooner: RQ deletes a job whose first heartbeat comes from elsewhere
+
+    def handle_execution_ended(self, job: Job, queue: Queue, heartbeat_ttl: int) -> None:
+        self._running = None
+        job.ended_at = now()
+
+    def handle_job_success(
+        self, job: Job, queue: Queue, started_job_registry: StartedJobRegistry, execution: Execution
+    ) -> None:
+        """Counts the job and deletes it in one round trip. RQ takes ten, for features unused here."""
+        assert job.started_at is not None
+        with self.connection.pipeline() as pipeline:
+            self.increment_successful_job_count(pipeline)
+            self.increment_total_working_time(now() - job.started_at, pipeline)
+            self.cleanup_execution(job, pipeline, execution)
+            pipeline.delete(job.key)
+            pipeline.execute()
+
+    def set_state(self, state: str, pipeline: Any = None) -> None:
+        if state != self.get_state():  # RQ says "idle" twice between jobs
+            super().set_state(state, pipeline)
+
+    def _report_failure(self, job: ExamineJob, kind: type, error: BaseException, traceback: object) -> None:
+        """Tells the API, which counts the attempts. RQ also calls this for a dead worker's job."""
+        if isinstance(error, AbandonedJobError):
+            error = queue.LostJobError("a worker died or was stuck")
+        elif job.api:
+            self._sandbox_failed = not isinstance(error, RedisError)
+        failure = error if isinstance(error, SandboxError) else SandboxError(f"a slot failed: {error!r}")
+        if job.api:
+            queue.push_replies(
+                self.connection, job.api, [queue.Reply(job.id, None, failure.code, failure.message)]
+            )
+
+    # Heartbeats
+
+    def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
+        super().bootstrap(*arguments, **keywords)
+        self._heart.start()
+
+    def teardown(self) -> None:
+        self._finished.set()
+        self._heart.join()
+        super().teardown()  # type: ignore[no-untyped-call]
+        self.connection.hdel(queue.SLOTS_KEY, self._slot.name)
+
+    def get_heartbeat_ttl(self, job: Job, working_time: float = 0.0) -> int:
+        return HEARTBEAT_TTL_SECONDS
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
+        """Skips the beats that would cost nine round trips a job. The thread makes them needless."""
+        if pipeline is not None:
+            super().heartbeat(HEARTBEAT_TTL_SECONDS, pipeline)
+
+    def _beat_until_finished(self) -> None:
+        logged = None
+        while not self._finished.is_set():
+            try:
+                self._beat()
+                logged = None
+            except (RedisError, OSError) as error:
+                if str(error) != logged:
+                    log.warning("A slot cannot send its heartbeat: %s", logged := str(error))
+            self._finished.wait(queue.BEAT_SECONDS)
+
+    def _beat(self) -> None:
+        job, executions = self._running, list(self.executions.values())
+        self._slot.announce(job.id if job else None)
+        with self.connection.pipeline() as pipeline:
+            # Each beat is a whole registration, since Redis may have lost the last.
+            pipeline.hset(self.key, mapping={**self.serialize(), "state": self.get_state()})
+            worker_registration.register(self, pipeline)
+            self.heartbeat(pipeline=pipeline)
+            pipeline.execute()
+        if job and executions and job is self._running:
+            self.maintain_heartbeats(job, executions[0])
+        # This makes RQ retry the jobs of dead workers. Left to itself, it would look every ten minutes.
+        self.queues[0].started_job_registry.cleanup(exception_handlers=[self._report_failure])
+
+    # Between jobs
+
+    @property
+    def should_run_maintenance_tasks(self) -> bool:
+        """RQ asks before each job, and every second while it waits for one: the times to stop at."""
+        if self._slot.stopping.is_set():
+            raise StopRequested
+        return bool(super().should_run_maintenance_tasks)
+
+    def check_for_suspension(self, burst: bool) -> None:
+        """Ignores `rq suspend`, under which requests would wait for ever."""
+
+    def request_stop(self, signum: int, frame: object) -> None:
+        """Ignores signals. The supervisor stops a slot, by closing its stdin."""
+
+    def subscribe(self) -> None:
+        """Takes no commands from Redis: they would signal this process, or kill a fork that it never has."""
