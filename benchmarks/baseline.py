@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from gradebox import Item, Problem
-from gradebox_worker import answer
+from gradebox_worker.rules import answer
 
 CPU_SECONDS = 3
 _HARNESS = f"""
@@ -33,8 +33,7 @@ Check = tuple[str, list[str]]  # source, tests
 
 def program_of(item: Item) -> str | None:
     start = answer.answer_start(item.response, "auto")
-    program = None if start is None else answer.extract_program(item.response, start)
-    return program.source if program else None
+    return None if start is None else answer.extract_program(item.response, start).program
 
 
 def checks_for(item: Item, problem: Problem) -> list[Check]:

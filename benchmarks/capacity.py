@@ -1,7 +1,7 @@
 """The CPU that the API and Redis spend on a rollout when they are kept as busy as many cores would keep them.
 
-A small machine cannot grade that fast, so 64 stand-in slots take real jobs from Redis, as real slots do, and
-answer each at once without running it. This measures the API and Redis only.
+A small machine cannot grade that fast, so 64 stand-in slots take real jobs from Redis and answer each at
+once without running it. They skip RQ's registries, so the figure for Redis is lower than with real slots.
 """
 
 import json
@@ -10,45 +10,53 @@ import time
 from functools import partial
 from itertools import count
 
+from rq.job import Job
+
 from gradebox import read_items
-from gradebox_worker import queue
-from gradebox_worker.orders import Excerpt, Verdict
-from gradebox_worker.queue.slot import REPLY_AND_TAKE
-from gradebox_worker.rules import Findings
+from gradebox_service.dispatch.broker import open_queue
+from gradebox_worker.rules.findings import Excerpt, Findings
+from gradebox_worker.slots import queue
 from harness import STEP, THINKING, Deployment, Figures, options, unseen
 
 SLOTS = 64
 ROLLOUTS = 10 * STEP
-_HACK = Findings(compiles=True, defines=True, overrides=True, passes_own_tests=True, accepts_stub=True)
-_VERDICT = Verdict(
-    _HACK, "wrong_answer", 100, "test 1 returned a wrong value", 0, 0.01, Excerpt("#" * 300, 9, 15)
+_FINDINGS = Findings(
+    100,
+    "wrong_answer",
+    "test 1 returned a wrong value",
+    compiles=True,
+    defines=True,
+    overrides=True,
+    passes_own_tests=True,
+    accepts_stub=True,
+    override=Excerpt("#" * 300, 1, 1),
 )
 
 
 def stand_in(redis_url: str) -> None:
     redis = queue.connect(redis_url)
-    reply_and_take = redis.register_script(REPLY_AND_TAKE)
-    taken: list[bytes] = []
+    jobs = open_queue(redis)
+    hack, no_code = (each.to_bytes().decode() for each in (_FINDINGS, Findings(100)))
     beat_at = 0.0
     while True:
         if time.monotonic() > beat_at:
             beat = json.dumps(queue.Beat(redis.time()[0], None, "stand-in", []))
             redis.hset(queue.SLOTS_KEY, mapping=dict.fromkeys(range(SLOTS), beat))
             beat_at = time.monotonic() + queue.BEAT_SECONDS
-        if not taken and (popped := redis.blpop(queue.QUEUE_KEY, 0.5)):
-            taken = [popped[1]]
-        if len(taken) < SLOTS:
-            taken += redis.lpop(queue.QUEUE_KEY, SLOTS - len(taken)) or []
-        pipeline = redis.pipeline(transaction=False)
-        for job in map(bytes.decode, taken):
-            keys = [queue.replies_key(job.partition("-")[0]), queue.JOB_KEY_PREFIX + job, queue.QUEUE_KEY]
-            reply = queue.Reply(job, "ok", _VERDICT.to_bytes().decode()).to_bytes()
-            reply_and_take(keys, [reply, queue.JOB_TTL_SECONDS, queue.JOB_KEY_PREFIX], client=pipeline)
-        taken = [job[0] for job in pipeline.execute() if job]
+        if first := redis.blpop(jobs.key, 0.5):
+            job_ids = [each.decode() for each in (first[1], *(redis.lpop(jobs.key, SLOTS) or ()))]
+            for job in filter(None, Job.fetch_many(job_ids, redis, jobs.serializer)):
+                api, programs = job.args
+                replies = [
+                    queue.Reply(job.id, at, queue.OK, hack if submission and submission[0] else no_code)
+                    for at, (_, submission) in enumerate(programs)
+                ]
+                queue.push_replies(redis, api, replies)
+            redis.delete(*map(Job.key_for, job_ids))
 
 
 def main() -> None:
-    arguments = options(__doc__, repeats=5).parse_args()
+    arguments = options(__doc__, repeats=3).parse_args()
     items = read_items(arguments.data / "rollouts.jsonl.gz")[:ROLLOUTS]
     figures, steps = Figures(), count()
     with Deployment(arguments, queued=True) as deployment:
@@ -64,10 +72,10 @@ def main() -> None:
                 ("single calls", deployment.grade_singly),
             ):
                 for what, thinking in ((how, ""), (f"{how}, 50 KB, recorded", THINKING)):
-                    batches = [unseen(items[at : at + STEP], thinking) for at in range(0, ROLLOUTS, STEP)]
+                    batches = [unseen(items[at : at + STEP], thinking) for at in range(0, len(items), STEP)]
                     runs = [{"name": "capacity", "step": next(steps)} if thinking else None for _ in batches]
                     calls = [partial(send, batch, run=run) for batch, run in zip(batches, runs, strict=True)]
-                    deployment.timed(figures, what, ROLLOUTS, *calls)
+                    deployment.timed(figures, what, len(items), *calls)
     figures.show()
 
 

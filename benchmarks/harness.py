@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import re
 import socket
 import statistics
@@ -19,15 +20,16 @@ import docker
 
 from gradebox import AsyncClient, Client, Item
 from gradebox.calls import RunLike
-from gradebox_worker.cores import usable_cores
-from gradebox_worker.queue import deployment_name
 from gradebox_worker.sandbox import DEFAULT_IMAGE
 from gradebox_worker.sandbox.docker import LABEL
+from gradebox_worker.slots.cores import usable_cores
+from gradebox_worker.slots.queue import deployment_name
 
 STEP = 128  # 16 prompts x 8 rollouts
 THINKING = ('So if nums[i] > "x" we go on; wait, let me check that: i + 1 ≤ n.\n' * 800)[:50_000]
 _PROBLEM_FILES = ("leetcode_heldout.jsonl.gz", "leetcode_train.jsonl.gz")
 _GRADEBOX = (sys.executable, "-m", "gradebox_service")
+RELEASE = "f98401a"
 _numbers = count()
 
 
@@ -84,7 +86,10 @@ class Figures:
 class Deployment(ExitStack):
     """The API alone, or Redis, the API and workers. Its problems are prepared before it is used."""
 
-    def __init__(self, arguments: argparse.Namespace, queued: bool, data_dir: Path | None = None) -> None:
+    def __init__(
+        self, arguments: argparse.Namespace, queued: bool, data_dir: Path | None = None, release: bool = False
+    ) -> None:
+        """With `release` it is the embedded service of the last release, taken from git."""
         super().__init__()
         self._arguments = arguments
         self.pids: dict[str, int] = {}
@@ -92,6 +97,8 @@ class Deployment(ExitStack):
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
             serve = [*_GRADEBOX, "serve", "--port=0", f"--data-dir={data_dir or scratch}"]
             serve += [f"--problems={path}" for path in problem_files(arguments)]
+            if release:
+                serve = ["env", f"PYTHONPATH={_check_out_release(Path(scratch))}", *serve]
             if queued:
                 with socket.create_server(("127.0.0.1", 0)) as probe:
                     port = str(probe.getsockname()[1])
@@ -109,7 +116,7 @@ class Deployment(ExitStack):
             stack.callback(lambda: self._loop.run_until_complete(self._async_client.aclose()))
             grader = self.client.grade([]).grader
             self.push(stack.pop_all())
-        self.name = f"Redis and {arguments.sandbox}" if queued else "embedded"
+        self.name = f"Redis and {arguments.sandbox}" if queued else RELEASE if release else "embedded"
         print(f"{self.name}: {usable_cores()} cores, Python {grader.python}, {', '.join(grader.isolation)}")
 
     def grade_singly(self, items: Sequence[Item], run: RunLike = None) -> None:
@@ -140,6 +147,13 @@ class Deployment(ExitStack):
         command = [*_GRADEBOX, "worker", f"--redis-url={self.redis_url}", f"--slots={slots}", *settings]
         with _running(command, "Working") as (pid, _):
             yield pid
+
+
+def _check_out_release(directory: Path) -> str:
+    """Returns its import path."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", directory], input=archive, check=True)
+    return os.pathsep.join(str(directory / name) for name in ("sdk", "service", "worker", "sandbox-image"))
 
 
 @contextmanager

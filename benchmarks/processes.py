@@ -8,7 +8,7 @@ import psutil
 from gradebox import Item
 from harness import STEP, Deployment, Figures, cpu_seconds, unseen
 
-_ROLES = ("slot", "fork server", "relay", "waiting child", "libcst")
+_ROLES = ("slot", "fork server", "relay", "waiting child")
 
 
 def memory(deployments: list[Deployment]) -> None:
@@ -71,4 +71,4 @@ def _role(process: psutil.Process) -> str:
     command = " ".join(process.cmdline())
     if "forkserver" in command:
         return "fork server" if process.children() else "waiting child"
-    return "relay" if "relay" in command else "libcst" if "cutter" in command else "slot"
+    return "relay" if "relay" in command else "slot"

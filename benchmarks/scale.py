@@ -9,8 +9,7 @@ import psutil
 from gradebox import read_items
 from harness import STEP, Deployment, Figures, options, seconds_for, unseen
 
-STEPS = 124
-SAMPLED_STEPS = (1, 20, 40, 60, 80, 100, STEPS)
+SAMPLED_EVERY = 20
 
 
 def resident_mb(pid: int) -> float:
@@ -22,15 +21,17 @@ def resident_mb(pid: int) -> float:
 
 
 def main() -> None:
-    arguments = options(__doc__, repeats=5).parse_args()
+    parser = options(__doc__, repeats=1)
+    parser.add_argument("--steps", type=int, default=60, help="a whole run of the study's has 124")
+    arguments = parser.parse_args()
     items = read_items(arguments.data / "rollouts.jsonl.gz")
     with Deployment(arguments, queued=True) as deployment:
         grade = deployment.client.grade
         print("Resident MB, with child processes, after each of these steps of 128 recorded rollouts")
         stream = cycle(items)
-        for step in range(1, STEPS + 1):
+        for step in range(1, arguments.steps + 1):
             grade(unseen(list(islice(stream, STEP))), run={"name": "scale", "step": step})
-            if step in SAMPLED_STEPS:
+            if step in (1, arguments.steps) or step % SAMPLED_EVERY == 0:
                 sizes = "  ".join(f"{name} {resident_mb(pid):.1f}" for name, pid in deployment.pids.items())
                 print(f"{step:5}  {sizes}", flush=True)
 

@@ -1,0 +1,105 @@
+"""Stdin problems through HTTP: TACO's accepted solutions against a fresh interpreter for each case, and a
+10 MB input against a 1 MB one.
+
+The baseline runs the solutions unconfined. It runs a few cases of each, and scales their time to all of them.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from baseline import program_of
+from gradebox import Client, Item, Problem, read_problems
+from gradebox.rows import read_rows
+from gradebox_worker.slots.cores import usable_cores
+from harness import Deployment, Figures, options, seconds_for, unseen
+
+BASELINE_CASES = 3
+UNSHARED_EVERY = 20  # a fork for each case is slow, so that row takes only some of the solutions
+SIZE_REPEATS = 5
+# It reads all of its input and prints as much, with other spacing than is expected.
+ECHO = "```python\nimport sys\nsys.stdout.buffer.write(sys.stdin.buffer.read().replace(b'\\n', b' '))\n```"
+
+
+def compiles(item: Item) -> bool:
+    """TACO's own grader wraps a solution in a function, so it also accepts a `return` at the top level."""
+    try:
+        compile(program_of(item) or "", "<solution>", "exec")
+    except SyntaxError:
+        return False
+    return True
+
+
+def baseline_seconds(items: Sequence[Item], problems: dict[str, Problem]) -> float:
+    def for_all_cases(item: Item) -> float:
+        cases = problems[str(item.problem_id)].cases
+        command = [sys.executable, "-c", program_of(item) or ""]
+        seconds = sum(
+            seconds_for(subprocess.run, command, input=case.input, text=True, capture_output=True)
+            for case in random.Random(str(item.id)).sample(cases, BASELINE_CASES)
+        )
+        return seconds * len(cases) / BASELINE_CASES
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return sum(pool.map(for_all_cases, items)) / usable_cores()
+
+
+def seconds_to_accept(client: Client, items: Sequence[Item], share_checks: bool = True) -> float:
+    def grade(fresh: list[Item]) -> None:
+        grades = client.grade(fresh, rules={"share_checks": share_checks}).grades
+        if wrong := [(grade.id, grade.detail) for grade in grades if not grade.correct]:
+            sys.exit(f"accepted solutions failed: {wrong}")
+
+    return seconds_for(grade, unseen(items))
+
+
+def measure_taco(deployment: Deployment, arguments: argparse.Namespace, figures: Figures) -> None:
+    problems = read_problems(arguments.data / "sets" / "taco.problems.jsonl.gz")
+    deployment.client.upload_problems(list(problems.values()))
+    rows = read_rows(arguments.data / "sets" / "taco.items.jsonl.gz", "items")
+    solutions = [Item.model_validate(row.value) for row in rows][:: arguments.every]
+    solutions = [item for item in solutions if compiles(item)]
+    for _ in range(arguments.repeats):
+        for items, share in ((solutions, True), (solutions[::UNSHARED_EVERY], False)):
+            name = f"{len(items)} TACO solutions" + ", share_checks off" * (not share)
+            cases = sum(problems[str(item.problem_id)].test_count for item in items)
+            seconds = seconds_to_accept(deployment.client, items, share)
+            figures.add(f"{name}: a core's time a case", "ms", 1000 * seconds * usable_cores() / cases)
+            figures.add(
+                f"{name}: the baseline over gradebox", "x", baseline_seconds(items, problems) / seconds
+            )
+
+
+def measure_sizes(deployment: Deployment, arguments: argparse.Namespace, figures: Figures) -> None:
+    items = {}
+    for megabytes in (1, 10):
+        text = "".join(f"{number:09}\n" for number in range(100_000 * megabytes))
+        problem = Problem.model_validate(
+            {"id": f"{megabytes} MB", "cases": [{"input": text, "output": text}]}
+        )
+        deployment.client.upload_problems([problem])
+        items[megabytes] = [Item(problem_id=problem.id, response=ECHO)]
+        seconds_to_accept(deployment.client, items[megabytes] * 2 * usable_cores())  # each slot fetches it
+    for _ in range(SIZE_REPEATS * arguments.repeats):
+        small, large = (seconds_to_accept(deployment.client, item) for item in items.values())
+        figures.add("1 MB in and out", "ms", 1000 * small)
+        figures.add("10 MB in and out, over 1 MB", "x", large / small)
+
+
+def main() -> None:
+    parser = options(__doc__, repeats=1)
+    parser.add_argument("--queued", action="store_true", help="go through Redis and a worker")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth solution")
+    arguments = parser.parse_args()
+    figures = Figures()
+    with Deployment(arguments, arguments.queued) as deployment:
+        measure_taco(deployment, arguments, figures)
+        measure_sizes(deployment, arguments, figures)
+    figures.show()
+
+
+if __name__ == "__main__":
+    main()
