@@ -1,14 +1,25 @@
-"""What shared checks buy: one slot's time for quick rollouts without them, over its time with."""
+"""What each shortcut buys: one slot's time for quick rollouts without it, over its time with all of them."""
 
+import time
 from contextlib import closing
 
 import baseline
-from gradebox import read_items, read_problems
+from gradebox import Item, read_items, read_problems
 from gradebox_worker.examine.examiner import Examiner
+from gradebox_worker.examine.problems import PreparedProblem
 from gradebox_worker.rules.findings import CheckRules, Submission
 from gradebox_worker.sandbox.confinement import find_confinement
 from gradebox_worker.sandbox.local import LocalSandbox
-from harness import STEP, Figures, options, problem_files, seconds_for
+from harness import STEP, Figures, options, problem_files
+
+
+def step_seconds(step: list[tuple[PreparedProblem, Item]], examiner: Examiner, shares: bool) -> float:
+    """A whole step is timed, since each rollout also pays for the next one's fork."""
+    began = time.perf_counter()
+    for problem, item in step:
+        rules = CheckRules(3.0, 1024, item.loophole is not False, share_checks=shares)
+        examiner.examine(problem, Submission(baseline.program_of(item), rules))
+    return time.perf_counter() - began
 
 
 def main() -> None:
@@ -16,16 +27,20 @@ def main() -> None:
     problems = read_problems(*problem_files(arguments))
     items = read_items(arguments.data / "rollouts.jsonl.gz")
     figures = Figures()
-    with closing(Examiner(LocalSandbox(find_confinement()))) as examiner:
+    confinement = find_confinement()
+    with (
+        closing(Examiner(LocalSandbox(confinement))) as warm,
+        closing(Examiner(LocalSandbox(confinement, warms_up=False))) as cold,
+    ):
+        ways = {"nothing": (warm, True), "shared checks": (warm, False), "the warm-up": (cold, True)}
         for repeat in range(arguments.repeats):
-            seconds = {True: 0.0, False: 0.0}
-            for item in items[repeat * STEP :][:STEP]:
-                problem = examiner.prepare(problems[str(item.problem_id)].model_dump())
-                for shares in seconds:
-                    rules = CheckRules(3.0, 1024, item.loophole is not False, share_checks=shares)
-                    submission = Submission(baseline.program_of(item), rules)
-                    seconds[shares] += min(seconds_for(examiner.examine, problem, submission) for _ in "ab")
-            figures.add("without shared checks / with", "x", seconds[False] / seconds[True])
+            some = items[repeat * STEP :][:STEP]
+            step = [(warm.prepare(problems[str(item.problem_id)].model_dump()), item) for item in some]
+            seconds = dict.fromkeys(ways, 0.0)
+            for without in [*ways, *reversed(ways)]:  # a shared machine's speed drifts
+                seconds[without] += step_seconds(step, *ways[without])
+            for without in list(ways)[1:]:
+                figures.add(f"without {without} / with", "x", seconds[without] / seconds["nothing"])
     figures.show()
 
 

@@ -54,12 +54,13 @@ class Process:
         self.modules = modules
         self.namespace: dict[str, Any] = {}
         self.reports_to_peer = False
+        self.set_limit = _set_limit
         self._memory_mb = 0
         self._clock_started = self._program_started = False
 
     def run(self) -> None:
         kind, fields, self._memory_mb = marshal.loads(self.channel.receive())
-        _limit(resource.RLIMIT_AS, max(self._memory_mb, protocol.PARSE_MEMORY_MB) << 20)
+        self.set_limit(resource.RLIMIT_AS, max(self._memory_mb, protocol.PARSE_MEMORY_MB) << 20)
         job_type, handler = _HANDLERS[kind]
         handler(self, job_type(*fields))
 
@@ -77,9 +78,9 @@ class Process:
         self.channel.write(protocol.CLOCK.pack(time.process_time()))
         if self.spare_file is not None:
             os.close(self.spare_file)
-        _limit(resource.RLIMIT_FSIZE, 0)
+        self.set_limit(resource.RLIMIT_FSIZE, 0)
         if 0 < self._memory_mb < protocol.PARSE_MEMORY_MB:
-            _limit(resource.RLIMIT_AS, self._memory_mb << 20)
+            self.set_limit(resource.RLIMIT_AS, self._memory_mb << 20)
 
     def set_up(self, setup: Setup, *codes: CodeType) -> bool:
         """Runs the problem's setup in `namespace`, where `codes` will run.
@@ -116,5 +117,5 @@ class Process:
         self.channel.send_text(protocol.RAISED if programs_doing else protocol.FAULT, describe_error(error))
 
 
-def _limit(limit: int, value: int) -> None:
+def _set_limit(limit: int, value: int) -> None:
     resource.setrlimit(limit, (value, value))

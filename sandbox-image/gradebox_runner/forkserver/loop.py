@@ -19,7 +19,7 @@ from gradebox_runner.child.process import Process
 from gradebox_runner.child.solution_module import SolutionModules
 from gradebox_runner.child.stateless import StateScreen
 from gradebox_runner.confine import kernel, seccomp
-from gradebox_runner.forkserver import startup
+from gradebox_runner.forkserver import startup, warm_up
 from gradebox_runner.wire import protocol
 from gradebox_runner.wire.channel import Channel
 
@@ -38,10 +38,13 @@ def main(control_fd: int) -> None:
         return
     control.send(protocol.READY)
     if settings["serves"]:
-        server = _Server(control, syscall_filter, StateScreen(settings["packages"]), SolutionModules())
+        screen = StateScreen(settings["packages"])
+        server = _Server(control, syscall_filter, screen, SolutionModules())
         main_program.renew_streams()
         random.seed(0)
         gc.collect()
+        if settings["warms_up"]:
+            warm_up.run(screen)
         gc.freeze()  # a child's collector would otherwise touch, and so copy, every inherited page
         with suppress(ConnectionError):
             server.serve()

@@ -38,8 +38,13 @@ class _Waiting:
 class ForkServer:
     """Runs one check at a time. The next child is forked and confined as soon as the last has been reaped."""
 
-    def __init__(self, library: Library, layers: Sequence[str], serves: bool = True) -> None:
-        """Without `serves` it only shows that it can be confined, and exits."""
+    def __init__(
+        self, library: Library, layers: Sequence[str], serves: bool = True, warms_up: bool = True
+    ) -> None:
+        """Without `serves` it only shows that it can be confined, and exits.
+
+        `warms_up` changes only the speed; see `forkserver/warm_up.py`.
+        """
         self._waiting = {1: _Waiting(), 2: _Waiting()}  # a single child, and a response with its judge
         self._unanswered: deque[_Waiting] = deque()  # whose pids the server has yet to send
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -59,7 +64,9 @@ class ForkServer:
             self._control.close()
             raise RunnerError(f"cannot start {sys.executable}: {error}") from error
         try:
-            self._configure({**library._asdict(), "layers": list(layers), "serves": serves})
+            self._configure(
+                {**library._asdict(), "layers": list(layers), "serves": serves, "warms_up": warms_up}
+            )
             if serves:
                 self._replace(1)
         except (OSError, RunnerError) as error:

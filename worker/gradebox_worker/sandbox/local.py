@@ -12,11 +12,12 @@ from gradebox_worker.sandbox.confinement import Confinement
 
 
 class LocalSandbox:
-    def __init__(self, confinement: Confinement) -> None:
+    def __init__(self, confinement: Confinement, warms_up: bool = True) -> None:
         self.python = platform.python_version()
         self.isolation = confinement.isolation
         self.packages = sorted(confinement.library.packages)
         self._confinement = confinement
+        self._warms_up = warms_up
         self._server: ForkServer | None = None
         with self._guard():
             self._started()
@@ -34,7 +35,9 @@ class LocalSandbox:
 
     def _started(self) -> ForkServer:
         if self._server is None:
-            self._server = ForkServer(self._confinement.library, self._confinement.layers)
+            self._server = ForkServer(
+                self._confinement.library, self._confinement.layers, warms_up=self._warms_up
+            )
         return self._server
 
     @contextmanager
