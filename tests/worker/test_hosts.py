@@ -143,6 +143,7 @@ def test_other_pythons(confinement, version, shortfalls):
     need(pythons, f"a path with {version} in GRADEBOX_TEST_PYTHONS")
     found = self_test(*under("-Ss 8192"), pythons[0], ALONE, *confinement.layers)
     assert found["failed"] == []
+    assert found["shares_checks_of_a_class"]
     assert len(found["shortfalls"]) == len(shortfalls), found
     assert all(part in said for part, said in zip(shortfalls, found["shortfalls"], strict=True))
 

@@ -32,7 +32,10 @@ _PARTS_OF_MODULES = {
 }
 _VALUE_TYPES = (Counter, OrderedDict, defaultdict, deque, bytes, float, int, list, set, str)
 # What a class body binds and a main guard reads. Any other name that starts with `_` is barred.
-_DUNDERS = ("__doc__", "__firstlineno__", "__module__", "__name__", "__qualname__", "__static_attributes__")
+_DUNDERS = (
+    *("__doc__", "__module__", "__name__", "__qualname__"),
+    *("__classdictcell__", "__firstlineno__", "__static_attributes__"),  # in newer Pythons
+)
 _OF_EVERY_CLASS = ("__dict__", "__weakref__", "__static_attributes__")
 _CAN_PAUSE = 0x20 | 0x80 | 0x200  # the flags of a generator, a coroutine and an async generator
 _SCALARS = (bool, int, float, str, bytes, type(None))
