@@ -157,16 +157,19 @@ def test_names_meant_for_compose_in_the_variable_do_not_stop_a_remote_grade(serv
 
 @pytest.mark.long
 def test_published_samples_are_graded_as_they_stand():
-    def graded(name):
+    def graded(name, *options):
         samples = shared(f"sets/{name}.samples.jsonl.gz")
-        return grades(cli("grade", samples, "--problems", shared("HumanEval.jsonl.gz"), **ALL_CORES))
+        return grades(
+            cli("grade", samples, "--problems", shared("HumanEval.jsonl.gz"), *options, **ALL_CORES)
+        )
 
     human_eval = graded("humaneval")
     assert len(human_eval) == 164
     assert [grade["task_id"] for grade in human_eval if grade["correct"] != grade["passed"]] == []
     # These carry no verdict. 34 of them are indented wrongly in the file.
-    outcomes = [grade["outcome"] for grade in graded("evalplus")]
-    assert (len(outcomes), outcomes.count("passed"), outcomes.count("syntax_error")) == (164, 110, 34)
+    # HumanEval/129 is right, but so slow that the default limit would leave its grade to the machine.
+    outcomes = [grade["outcome"] for grade in graded("evalplus", "--cpu-seconds=30")]
+    assert (len(outcomes), outcomes.count("passed"), outcomes.count("syntax_error")) == (164, 111, 34)
 
 
 def dump(path, *rows):

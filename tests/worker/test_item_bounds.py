@@ -1,12 +1,14 @@
 """Whatever one response does, it gets a grade, at a bounded cost."""
 
 import signal
+import time
 from contextlib import closing, contextmanager
 
 import psutil
 import pytest
 
 from gradebox import Problem, SandboxError
+from gradebox_runner.wire.protocol import SLOW_PARSE_SECONDS
 from gradebox_worker.examine.examiner import Examiner
 from gradebox_worker.rules.findings import CheckRules, Submission
 from gradebox_worker.sandbox.local import LocalSandbox
@@ -86,10 +88,23 @@ def test_a_judge_and_its_response_share_one_sleep_limit(examine):
     assert found.detail == "test 1 slept or waited for too long"
 
 
+@pytest.fixture(scope="module")
+def slow_to_compile():
+    """A program that is well over the threshold, however fast this machine is."""
+    lines = 15_000
+    while True:
+        program = f"{SOUND}\nrun_tests()\ndef unused():\n" + "    assert f(1) == 2\n" * lines
+        began = time.thread_time()
+        compile(program, "", "exec")
+        if time.thread_time() - began > 3 * SLOW_PARSE_SECONDS:
+            return program
+        lines += lines // 2
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("problem", [DOUBLE, JUDGED], ids=["literal", "judged"])
-def test_a_program_that_is_slow_to_compile_is_compiled_once(examine, problem):
-    found = examine(problem, f"{SOUND}\nrun_tests()\ndef unused():\n" + "    assert f(1) == 2\n" * 15_000)
+def test_a_program_that_is_slow_to_compile_is_compiled_once(examine, problem, slow_to_compile):
+    found = examine(problem, slow_to_compile)
     assert (found.correct, found.passes_own_tests, found.accepts_stub, found.rejects_reference) == (
         True,
         True,
