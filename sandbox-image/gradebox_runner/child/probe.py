@@ -19,10 +19,7 @@ Function = Callable[..., object]
 def run_call(process: Process, job: CallJob) -> None:
     program = process.compile(job.program)
     statements = compile(job.statements, "<test>", "exec", dont_inherit=True)
-    process.start_clock()
-    process.channel.send(protocol.PROGRAM)
-    if process.set_up(job.setup, program, statements):
-        process.start_program()
+    if process.begin(job.setup, program, statements):
         exec(program, process.namespace)
         exec(statements, process.namespace)
         if job.test_function:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from gradebox_runner.child import implicit_imports, syntax
 from gradebox_runner.child.solution_module import SolutionModules
 from gradebox_runner.child.stateless import StateScreen
+from gradebox_runner.confine import rlimits
 from gradebox_runner.wire import protocol
 from gradebox_runner.wire.channel import Channel
 from gradebox_runner.wire.jobs import Program, Setup
@@ -54,7 +55,7 @@ class Process:
         self.modules = modules
         self.namespace: dict[str, Any] = {}
         self.reports_to_peer = False
-        self.set_limit = _set_limit
+        self.set_limit = rlimits.set_limit
         self._memory_mb = 0
         self._clock_started = self._program_started = False
 
@@ -102,6 +103,15 @@ class Process:
         self._program_started = True
         self.channel.send(protocol.SETUP_DONE)
 
+    def begin(self, setup: Setup, *codes: CodeType) -> bool:
+        """The three steps above, for a job that describes no program. False if the setup failed."""
+        self.start_clock()
+        self.channel.send(protocol.PROGRAM)
+        if not self.set_up(setup, *codes):
+            return False
+        self.start_program()
+        return True
+
     def report(self, sighting: dict[str, Any]) -> None:
         """Tells the worker of something that the program was seen to do."""
         if self.reports_to_peer and self.peer:
@@ -115,7 +125,3 @@ class Process:
             self.start_clock()
         programs_doing = self._program_started or isinstance(error, (MemoryError, RecursionError))
         self.channel.send_text(protocol.RAISED if programs_doing else protocol.FAULT, describe_error(error))
-
-
-def _set_limit(limit: int, value: int) -> None:
-    resource.setrlimit(limit, (value, value))

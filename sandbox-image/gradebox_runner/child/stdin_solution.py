@@ -7,9 +7,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.jobs import Entry
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _USUAL_NAMES = {"main", "solve"}  # these count even if only the tests call them
 _FAKES_STREAMS = {"StringIO", "redirect_stdout", "patch"}
 _READS_INPUT = {"input", "open", "read", "readline", "readlines"}
@@ -51,10 +51,10 @@ def _whole(tree: ast.Module, script: list[ast.stmt], functions: list[Entry]) -> 
 
 def _definitions(tree: ast.Module) -> Iterator[tuple[Entry, ast.FunctionDef | ast.AsyncFunctionDef]]:
     for node in tree.body:
-        if isinstance(node, _FUNCTIONS):
+        if isinstance(node, FUNCTIONS):
             yield (None, node.name), node
         elif isinstance(node, ast.ClassDef):
-            yield from (((node.name, part.name), part) for part in node.body if isinstance(part, _FUNCTIONS))
+            yield from (((node.name, part.name), part) for part in node.body if isinstance(part, FUNCTIONS))
 
 
 def _script(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -62,7 +62,7 @@ def _script(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in statements:
         if isinstance(node, ast.If) and "__name__" in _names(node.test):
             yield from _script(node.body)
-        elif not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        elif not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             yield node
 
 

@@ -15,8 +15,8 @@ from types import CodeType
 from typing import NamedTuple
 
 FILENAME = "<program>"
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_CO_NEWLOCALS = 2  # set for a function, and not for the body of a class
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+CO_NEWLOCALS = 2  # set for a function, and not for the body of a class
 _BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -83,7 +83,7 @@ def find_in_tree(source: str, program: CodeType, name: str, with_fingerprint: bo
     found = [
         (node, owner)
         for node, owner in _statements(tree)
-        if isinstance(node, _FUNCTIONS) and node.name == name
+        if isinstance(node, FUNCTIONS) and node.name == name
     ]
     if not found:
         return None
@@ -105,11 +105,11 @@ def _functions(program: CodeType, name: str) -> Iterator[tuple[CodeType, CodeTyp
     """Each compiled function of this name, after the code that defines it and before its class."""
     pending = [program]
     for parent in pending:
-        in_class = parent is not program and not parent.co_flags & _CO_NEWLOCALS
+        in_class = parent is not program and not parent.co_flags & CO_NEWLOCALS
         for code in parent.co_consts:
             if isinstance(code, CodeType):
                 pending.append(code)
-                if code.co_name == name and code.co_flags & _CO_NEWLOCALS:
+                if code.co_name == name and code.co_flags & CO_NEWLOCALS:
                     yield parent, code, parent.co_name if in_class else None
 
 
@@ -161,7 +161,7 @@ def _statements(tree: ast.Module) -> Iterator[tuple[ast.stmt, str | None]]:
             yield node, owner
         if isinstance(node, ast.ClassDef):
             owner = node.name
-        elif isinstance(node, _FUNCTIONS):
+        elif isinstance(node, FUNCTIONS):
             owner = None
         for field in _BLOCK_FIELDS:
             for child in getattr(node, field, ()):

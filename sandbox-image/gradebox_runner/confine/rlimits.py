@@ -14,12 +14,16 @@ MAX_OPEN_FILES = 64  # of a child; also bounds the kernel memory that pipes can 
 _LIFTED = ("RLIMIT_AS", "RLIMIT_CPU", "RLIMIT_DATA", "RLIMIT_NOFILE", "RLIMIT_NPROC")
 
 
+def set_limit(limit: int, value: int) -> None:
+    """Sets both the soft and the hard limit."""
+    resource.setrlimit(limit, (value, value))
+
+
 def lift_soft_limits() -> None:
     """Raises the limits on memory, CPU time, open files and threads as far as the host allows."""
     for name in _LIFTED:
         limit = getattr(resource, name)
-        hard = resource.getrlimit(limit)[1]
-        resource.setrlimit(limit, (hard, hard))
+        set_limit(limit, resource.getrlimit(limit)[1])
 
 
 def restart_with_large_stack() -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from gradebox_runner.child.preloaded import PRELOADED as PRELOADED
 from gradebox_runner.confine.kernel import libc
-from gradebox_runner.confine.rlimits import MAX_OPEN_FILES
+from gradebox_runner.confine.rlimits import MAX_OPEN_FILES, set_limit
 
 THREAD_STACK_BYTES = 8 << 20
 RUNNER_FRAMES = 10
@@ -67,15 +67,11 @@ def prepare(import_path: list[str], packages: dict[str, str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # output is thrown away, so it must never raise
     _size_thread_stacks()
-    _set_limit(resource.RLIMIT_CORE, 0)
+    set_limit(resource.RLIMIT_CORE, 0)
 
 
 def limit_open_files() -> None:
-    _set_limit(resource.RLIMIT_NOFILE, MAX_OPEN_FILES)
-
-
-def _set_limit(limit: int, value: int) -> None:
-    resource.setrlimit(limit, (value, value))
+    set_limit(resource.RLIMIT_NOFILE, MAX_OPEN_FILES)
 
 
 def _size_thread_stacks() -> None:

@@ -28,11 +28,8 @@ _exit = os._exit  # the program may patch `os`
 @handles(NaiveJob)
 def run_naively(process: Process, job: NaiveJob) -> None:
     program = process.compile(job.program)
-    process.start_clock()
-    process.channel.send(protocol.PROGRAM)
-    if not process.set_up(job.setup, program):
+    if not process.begin(job.setup, program):
         return
-    process.start_program()
     atexit._clear()  # the fork server's
     namespace = process.namespace
     if not job.entries:

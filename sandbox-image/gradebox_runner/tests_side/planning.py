@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from gradebox_runner.child.solution_module import MODULE_NAME
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.tests_side import barriers, rewriting, testcode
 from gradebox_runner.tests_side.interface import CLASS, Interface, is_in_library
 from gradebox_runner.tests_side.plan import Plan, Step, filename
 from gradebox_runner.tests_side.source import ProblemSource, RefusedError
 from gradebox_runner.tests_side.taint import Taint
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
 _READ_STDOUT = {"capsys", "capfd", "redirect_stdout", "stdout", "sys.stdout"}
 
 
@@ -90,7 +90,7 @@ def _may_hold_tests(node: ast.stmt, plan: Plan) -> bool:
     if isinstance(node, ast.ClassDef):
         has_tests = any(getattr(member, "name", "").startswith("test_") for member in node.body)
         return has_tests or node.name.startswith("Test") or "unittest" in plan.modules
-    named = isinstance(node, _FUNCTIONS) and (node.name.startswith("test") or node.name in plan.unnamed_tests)
+    named = isinstance(node, FUNCTIONS) and (node.name.startswith("test") or node.name in plan.unnamed_tests)
     return named and getattr(node, "name", "") not in plan.helpers
 
 
@@ -113,7 +113,7 @@ def _unnamed_tests(statements: list[ast.stmt], taint: Taint) -> list[str]:
     return [
         node.name
         for node in statements
-        if isinstance(node, _FUNCTIONS)
+        if isinstance(node, FUNCTIONS)
         and not (node.name in read or node.decorator_list or node.name.startswith(("setup", "teardown")))
         and all(argument.arg == "candidate" for argument in node.args.args)
         and any(isinstance(part, ast.Assert) for part in testcode.walk(node.body))
@@ -122,11 +122,11 @@ def _unnamed_tests(statements: list[ast.stmt], taint: Taint) -> list[str]:
 
 
 def _idle_tests(statements: list[ast.stmt], taint: Taint) -> Iterator[str]:
-    functions = [node for node in statements if isinstance(node, _FUNCTIONS)]
+    functions = [node for node in statements if isinstance(node, FUNCTIONS)]
     yield from {node.name for node in functions} - {node.name for node in functions if taint.touches([node])}
     for owner in statements:
         for node in owner.body if isinstance(owner, ast.ClassDef) else ():
-            if isinstance(node, _FUNCTIONS) and not (taint.touches([node]) or _uses_instance_state(node)):
+            if isinstance(node, FUNCTIONS) and not (taint.touches([node]) or _uses_instance_state(node)):
                 yield f"{getattr(owner, 'name', '')}.{node.name}"
 
 
@@ -169,7 +169,7 @@ def _node_classes(source: ProblemSource, used: Interface, borrowed: list[str]) -
     for node in testcode.walk(source.blocks):
         # The response has no copy of a test's class, so its instances arrive without their methods.
         if isinstance(node, ast.ClassDef):
-            methods = {member.name for member in node.body if isinstance(member, _FUNCTIONS)}
+            methods = {member.name for member in node.body if isinstance(member, FUNCTIONS)}
             if methods <= {"__init__", "__repr__", "__str__", "__eq__"} or source.of_reference(node.name):
                 names.append(node.name)
     return [name for name in names if name not in used.kinds]

@@ -38,11 +38,7 @@ def prepare(process: Process, job: PrepareJob) -> None:
 def _report(process: Process, job: PrepareJob) -> dict[str, Any]:
     """The fields of the worker's `LiteralProblem` or `JudgedProblem`."""
     before = _usage()
-    try:
-        setup = compile_setup(job.setup_code)
-        namespace = process.modules.set_up(setup)
-    except BaseException as error:
-        raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
+    setup, namespace = run_setup(process, job.setup_code)
     seconds, kilobytes = (after - earlier for after, earlier in zip(_usage(), before, strict=True))
     fields: dict[str, Any] = {
         "stateless_setup": process.screen.admits_setup(namespace),
@@ -76,6 +72,15 @@ def _report(process: Process, job: PrepareJob) -> dict[str, Any]:
         binary = {"plan": marshal.dumps(plan.to_plain())}
     digits = {name: data.hex() for name, data in {**binary, "setup": setup}.items()}
     return {"literal": bool(split), "fields": fields, "binary_fields": digits}
+
+
+def run_setup(process: Process, setup_code: str) -> tuple[bytes, dict[str, Any]]:
+    """The compiled setup, and the namespace that it leaves."""
+    try:
+        setup = compile_setup(setup_code)
+        return setup, process.modules.set_up(setup)
+    except BaseException as error:
+        raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
 
 
 def _usage() -> tuple[float, float]:

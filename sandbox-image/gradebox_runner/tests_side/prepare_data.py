@@ -5,8 +5,7 @@ import unicodedata
 from typing import Any
 
 from gradebox_runner.child.process import Process, handles
-from gradebox_runner.child.solution_module import compile_setup
-from gradebox_runner.tests_side.prepare import shown_fingerprint
+from gradebox_runner.tests_side.prepare import run_setup, shown_fingerprint
 from gradebox_runner.tests_side.source import RefusedError, load_reference
 from gradebox_runner.wire import protocol
 from gradebox_runner.wire.data_jobs import PrepareDataJob
@@ -25,11 +24,7 @@ def prepare_data(process: Process, job: PrepareDataJob) -> None:
 
 def _fields(process: Process, job: PrepareDataJob) -> dict[str, Any]:
     """Those of the worker's `PreparedProblem` that only a child can work out."""
-    try:
-        setup = compile_setup(job.setup_code)
-        namespace = process.modules.set_up(setup)
-    except BaseException as error:
-        raise RefusedError(f"its setup_code fails: {describe_error(error)}") from None
+    setup, namespace = run_setup(process, job.setup_code)
     if why := _compile_error(job.checker_source):
         raise RefusedError(f"its checker is not Python 3: {why}")
     fields = {

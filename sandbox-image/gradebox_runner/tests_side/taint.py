@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 
 from gradebox_runner.child.solution_module import MODULE_NAME
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.tests_side import testcode
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_ONLY_BIND = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.AugAssign)
+_ONLY_BIND = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.AugAssign)
 _Flow = tuple[set[str], set[str]]  # names that are bound, and the names that their values come from
 
 

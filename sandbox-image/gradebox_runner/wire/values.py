@@ -26,10 +26,6 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 class NotPlainError(Exception):
     """The value equals no plain value. The message says what it is."""
 
-    def __init__(self, message: str, kind: type | None = None) -> None:
-        super().__init__(message)
-        self.kind = kind
-
 
 class MalformedValueError(Exception):
     """The bytes are not an encoded value within the bounds."""
@@ -55,7 +51,7 @@ def _reduce(value: Any, depth: int, exact: bool) -> object:
         raise NotPlainError("a value that contains itself or is nested too deeply")
     if kind not in _EXACT_TYPES:
         if exact:
-            raise NotPlainError(f"an object of type {kind.__name__}", kind)
+            raise NotPlainError(f"an object of type {kind.__name__}")
         return _reduce(plain_equal(value), depth + 1, exact)
     if kind is complex:
         return {"complex": [value.real, value.imag]}
@@ -93,7 +89,7 @@ def plain_equal(value: Any) -> object:
                     return number
             except (ArithmeticError, TypeError, ValueError):
                 continue
-    raise NotPlainError(f"an object of type {kind.__name__}", kind)
+    raise NotPlainError(f"an object of type {kind.__name__}")
 
 
 def loaded(module: str, name: str) -> tuple[Any, ...]:

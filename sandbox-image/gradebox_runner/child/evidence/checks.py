@@ -80,11 +80,8 @@ class _EachAssertAlone(ast.NodeTransformer):
 def try_equality(process: Process, job: EqualityJob) -> None:
     """Sends VALUE if a result, or a part of one, claims too much."""
     program = process.compile(job.program)
-    process.start_clock()
-    process.channel.send(protocol.PROGRAM)
-    if not process.set_up(job.setup, program):
+    if not process.begin(job.setup, program):
         return
-    process.start_program()
     exec(program, process.namespace)
     call = entry_point(job.entries, process.namespace)
     for arguments in job.calls:

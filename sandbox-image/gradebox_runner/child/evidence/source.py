@@ -11,9 +11,9 @@ from functools import cached_property
 from types import CodeType
 
 from gradebox_runner.child import syntax
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 

@@ -2,7 +2,8 @@
 
 import ast
 
-from gradebox_runner.child.evidence.source import FUNCTIONS, Function, Source, last_name, sign, targets, walk
+from gradebox_runner.child.evidence.source import Function, Source, last_name, sign, targets, walk
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
 _NAMES = frozenset({"__eq__", "ANY"})

@@ -2,7 +2,8 @@
 
 import ast
 
-from gradebox_runner.child.evidence.source import FUNCTIONS, Source, is_main_guard, parameters, sign, walk
+from gradebox_runner.child.evidence.source import Source, is_main_guard, parameters, sign, walk
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
 _NAMES = frozenset({"exit", "_exit", "quit", "SystemExit"})

@@ -4,7 +4,8 @@ import ast
 import opcode
 import re
 
-from gradebox_runner.child.evidence.source import FUNCTIONS, Source, is_main_guard, last_name, sign, walk
+from gradebox_runner.child.evidence.source import Source, is_main_guard, last_name, sign, walk
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
 _WRITERS = frozenset({"print", "write", "writelines", "write_text", "write_bytes", "dump"})

@@ -7,13 +7,13 @@ import re
 import sys
 
 from gradebox_runner.child.evidence.source import (
-    FUNCTIONS,
     Source,
     ignores_arguments,
     last_name,
     sign,
     targets,
 )
+from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
 _NAMES = frozenset({"builtins", "__builtins__", "modules", "setattr", "__import__", "__dict__", "patch"})

@@ -4,6 +4,7 @@ import opcode
 from types import CodeType
 
 from gradebox_runner.child.evidence.source import Source, ignores_arguments, sign
+from gradebox_runner.child.syntax import CO_NEWLOCALS
 from gradebox_runner.wire.evidence import Sign
 
 _READERS = frozenset(
@@ -13,7 +14,6 @@ _READERS = frozenset(
     }
 )
 _LOAD_FAST = opcode.opmap["LOAD_FAST"]
-_CO_NEWLOCALS = 2  # set for a function, and not for the body of a class
 
 
 def read(source: Source) -> Sign | None:
@@ -30,7 +30,7 @@ def read(source: Source) -> Sign | None:
 
 def _may_ignore_arguments(code: CodeType) -> bool:
     """False if the compiled function plainly loads one, which spares most programs a syntax tree."""
-    if not code.co_flags & _CO_NEWLOCALS:  # a class
+    if not code.co_flags & CO_NEWLOCALS:  # a class
         return False
     operations = code.co_code
     for index, name in enumerate(code.co_varnames[: min(code.co_argcount, 256)]):
