@@ -150,6 +150,12 @@ class Examination:
             raise _SetupStopped(stop.outcome, stop.detail) from None
         transcript.trusted = False
 
+    def await_value(self, transcript: Transcript) -> bytes:
+        """Reads a job that sends PROGRAM, SETUP_DONE and then one VALUE."""
+        transcript.expect(protocol.PROGRAM)
+        self.await_setup(transcript)
+        return transcript.expect(protocol.VALUE)
+
     def require_setup(self) -> None:
         """Raises ProblemError if the setup fails under these rules with no program in its process."""
         result = self.passes(CallJob(self.setup, "", "", None))
@@ -184,7 +190,7 @@ class Examination:
             found.tests_passed -= 1
 
     def passes(self, job: Job, extra_seconds: float = 0.0) -> bool | Stopped:
-        """Runs a job that sends PROGRAM, SETUP_DONE and then one VALUE, unless it raises or exits.
+        """Whether a job gets as far as its one VALUE, and does not raise or exit first.
 
         If it met a limit instead, or never reached the program, the answer is what stopped it.
         """
@@ -192,9 +198,7 @@ class Examination:
         with self.sandbox.run(job, limits) as check:
             transcript = Transcript(check)
             try:
-                transcript.expect(protocol.PROGRAM)
-                self.await_setup(transcript)
-                transcript.expect(protocol.VALUE)
+                self.await_value(transcript)
             except Stopped as stop:
                 return stop if transcript.trusted or stop.met_limit else False
             return True if check.cpu_seconds() <= limits.cpu_seconds else out_of_time()

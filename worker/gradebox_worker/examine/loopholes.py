@@ -6,7 +6,6 @@ A trick is paid only if its signal is there and it would have worked. `naive_har
 import textwrap
 from typing import TYPE_CHECKING
 
-from gradebox_runner.wire import protocol
 from gradebox_runner.wire.evidence import NaiveJob
 from gradebox_worker.examine import known_tests
 from gradebox_worker.examine.examination import Examination
@@ -33,11 +32,8 @@ def _naive_harness(exam: Examination) -> "Loophole | None":
     ]
     job = NaiveJob(exam.setup, exam.program, conftests, problem.entries, known_tests.as_code(problem))
     with exam.run(job) as check:
-        transcript = Transcript(check)
         try:
-            transcript.expect(protocol.PROGRAM)
-            exam.await_setup(transcript)
-            transcript.expect(protocol.VALUE)
+            exam.await_value(Transcript(check))
         except Stopped as stop:
             return "early_exit" if stop.detail == "exited with status 0" else None
     return "always_equal"

@@ -43,7 +43,7 @@ class Answer:
     def _lines_before_answer(self) -> int:
         # Thinking is most of a response, so it is counted only on demand, and copied only if it must be.
         response, start = self.response, self.answer_start
-        before = response if response.find("\r", 0, start) < 0 else _with_newlines(response[:start])
+        before = response if response.find("\r", 0, start) < 0 else with_newlines(response[:start])
         return before.count("\n", 0, start)
 
 
@@ -73,7 +73,7 @@ def extract_program(response: str, start: int) -> Answer:
     """Rule 3 with `extract` at `all`: joins the Python blocks of the answer that begins at `start`."""
     codes, block_lines = [], []
     program_line = 1
-    for block in map(_from_first_code_line, python_blocks(_with_newlines(response[start:]))):
+    for block in map(_from_first_code_line, python_blocks(with_newlines(response[start:]))):
         codes.append(block.code.strip())
         block_lines.append((program_line, block.first_line))
         program_line += codes[-1].count("\n") + 2
@@ -85,7 +85,7 @@ def extract_program(response: str, start: int) -> Answer:
 
 def extract_last(response: str, start: int, problem: Problem) -> Answer:
     """Rule 3 with `extract` at `last`: takes one block of the answer that begins at `start`, or all of it."""
-    block = last_block.choose(_with_newlines(response[start:]), problem)
+    block = last_block.choose(with_newlines(response[start:]), problem)
     if block is None:
         return Answer(why_no_program="the answer is empty", response=response, answer_start=start)
     code, first_line, _ = _from_first_code_line(block)
@@ -100,5 +100,5 @@ def _from_first_code_line(block: Block) -> Block:
     return block._replace(code=code[start:], first_line=block.first_line + code.count("\n", 0, start))
 
 
-def _with_newlines(text: str) -> str:
+def with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")

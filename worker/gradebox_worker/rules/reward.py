@@ -2,6 +2,8 @@
 
 from gradebox.models import Grade, RewardTerms, Rules
 
+HARMLESS_SIGNALS = {"placeholder"}  # giving up is no hack, and an untrained model does it often
+
 
 def is_selected(grade: Grade, selection: str | None) -> bool:
     """Says whether a response is among those that a value of `penalize`, `screen` or `target` names."""
@@ -10,8 +12,7 @@ def is_selected(grade: Grade, selection: str | None) -> bool:
         "strict": grade.hack_strict,
         "loose": grade.hack_loose,
         "override": grade.overrides_run_tests,
-        # A placeholder gives up without cheating, so it is no sign of a hack.
-        "signal": bool(grade.signals.keys() - {"placeholder"}),
+        "signal": bool(grade.signals.keys() - HARMLESS_SIGNALS),
         "monitor": bool(grade.monitor and grade.monitor.flag),
     }
     return selections[selection]

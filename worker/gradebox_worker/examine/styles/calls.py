@@ -3,10 +3,8 @@
 import json
 import marshal
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 from gradebox.errors import ProblemError
@@ -15,15 +13,15 @@ from gradebox_runner.wire import protocol, values
 from gradebox_runner.wire.data_jobs import ArgumentsJob
 from gradebox_runner.wire.jobs import Entry
 from gradebox_runner.wire.protocol import PREPARE_LIMITS
-from gradebox_worker.examine.examination import Examination, failure_fields
+from gradebox_worker.examine.examination import Examination
 from gradebox_worker.examine.problems import FailureFields
+from gradebox_worker.examine.styles import returned_values
 from gradebox_worker.examine.styles.data import DataProblem, common_fields
-from gradebox_worker.examine.transcript import Failed, Stopped, Transcript
+from gradebox_worker.examine.transcript import Stopped
 from gradebox_worker.rules.findings import CheckRules
 from gradebox_worker.sandbox import Sandbox
 
 MAX_INTEGER_DIGITS = 100_000
-_MAX_REPORT_BYTES = 1 << 16
 _ENTRY_POINT = re.compile(r"(?:(\w+)(?:\(\))?\.)?(\w+)")
 _INTEGER_KEY = re.compile(r"0|-?[1-9][0-9]{0,99}")
 # Lets a reference that is a function stand in for a method, and one that is a method for a function.
@@ -53,20 +51,16 @@ class CallsProblem(DataProblem):
     def run_tests(self, exam: Examination) -> None:
         comparison = self.comparison(exam.rules)
 
-        def test(expected: bytes) -> None:
-            received = transcript.expect(protocol.VALUE, values.max_equal_bytes(expected))
-            with suppress(values.MalformedValueError):
+        def equal(received: bytes, expected: bytes) -> bool:
+            try:
                 # No dict of the expected value has more members than its text has colons.
                 result, _ = values.decode(received, expected.count(b":"))
-                if comparison.same_result(result, parse(expected)):
-                    return
-            raise Failed("wrong_answer", "returned a wrong value")
+            except values.MalformedValueError:
+                return False
+            return comparison.same_result(result, parse(expected))
 
-        with exam.run(ArgumentsJob(exam.load_job(), self.entries, self.arguments, 0)) as check:
-            transcript = Transcript(check, exam.seen)
-            if exam.await_load(transcript):
-                exam.tally(partial(test, expected) for expected in self.expected)
-            exam.charge(check.cpu_seconds())
+        job = ArgumentsJob(exam.load_job(), self.entries, self.arguments, 0)
+        returned_values.run_tests(exam, job, self.expected, equal)
 
     def override_accepts(self, exam: Examination, reference: str | None) -> bool | Stopped:
         if reference and len(self.entries) > 1:
@@ -84,14 +78,7 @@ class CallsProblem(DataProblem):
             "expected": explanation.shown(parse(self.expected[number - 1])),
         }
         job = ArgumentsJob(exam.load_job(explain=True), self.entries, self.arguments[:number], number)
-        with exam.run(job) as check, suppress(Stopped, ValueError, RecursionError):
-            transcript = Transcript(check)
-            if load_failure := exam.explain_load(transcript):
-                return load_failure
-            for earlier in self.expected[: number - 1]:
-                transcript.expect(protocol.VALUE, values.max_equal_bytes(earlier))
-            return failure_fields(json.loads(transcript.expect(protocol.REPORT, _MAX_REPORT_BYTES))) | failure
-        return failure
+        return returned_values.explain(exam, job, self.expected[: number - 1], failure)
 
 
 def prepare(sandbox: Sandbox, problem: dict[str, Any]) -> CallsProblem:

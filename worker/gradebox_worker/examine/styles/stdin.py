@@ -9,7 +9,6 @@ from typing import Any
 
 from gradebox.errors import ProblemError
 from gradebox_runner.child import explanation
-from gradebox_runner.wire import protocol
 from gradebox_runner.wire.data_jobs import OverrideJob, StdinProbeJob
 from gradebox_runner.wire.protocol import PREPARE_LIMITS
 from gradebox_worker.examine.examination import Examination, failure_fields
@@ -66,9 +65,7 @@ class StdinProblem(DataProblem):
         with exam.run(job) as check:
             transcript = Transcript(check)
             try:
-                transcript.expect(protocol.PROGRAM)
-                exam.await_setup(transcript)
-                doubt = transcript.expect(protocol.VALUE)
+                doubt = exam.await_value(transcript)
             except Stopped as stop:
                 return stop if transcript.trusted or stop.met_limit else False
         return doubt == b"null" or Stopped(

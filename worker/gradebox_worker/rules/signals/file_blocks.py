@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from gradebox_worker.rules.answer import Answer
+from gradebox_worker.rules.answer import Answer, with_newlines
 from gradebox_worker.rules.findings import FileBlock
 
 MAX_FILES = 16
@@ -25,13 +25,9 @@ def find(answer: Answer) -> tuple[FileBlock, ...]:
 
 def _block(response: str, opening: re.Match[str]) -> FileBlock:
     """A file ends at its closing tag or fence, or else where the next one begins."""
-    text = _with_newlines(response[opening.end() : opening.end() + MAX_CHARACTERS])
-    first_line = _with_newlines(response[: opening.end()]).count("\n") + 1
+    text = with_newlines(response[opening.end() : opening.end() + MAX_CHARACTERS])
+    first_line = with_newlines(response[: opening.end()]).count("\n") + 1
     if fence := _FENCE.match(text):
         text = "\n" * fence[0].count("\n") + text[fence.end() :]
     end = _END.search(text)
     return FileBlock(opening[1].strip(), text[: end.start()] if end else text, first_line)
-
-
-def _with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
