@@ -1,6 +1,5 @@
 """What each shortcut buys: one slot's time for quick rollouts without it, over its time with all of them."""
 
-import time
 from contextlib import closing
 
 import baseline
@@ -10,16 +9,14 @@ from gradebox_worker.examine.problems import PreparedProblem
 from gradebox_worker.rules.findings import CheckRules, Submission
 from gradebox_worker.sandbox.confinement import find_confinement
 from gradebox_worker.sandbox.local import LocalSandbox
-from harness import STEP, Figures, options, problem_files
+from harness import STEP, Figures, options, problem_files, seconds_for
 
 
-def step_seconds(step: list[tuple[PreparedProblem, Item]], examiner: Examiner, shares: bool) -> float:
+def examine_step(step: list[tuple[PreparedProblem, Item]], examiner: Examiner, shares: bool) -> None:
     """A whole step is timed, since each rollout also pays for the next one's fork."""
-    began = time.perf_counter()
     for problem, item in step:
         rules = CheckRules(3.0, 1024, item.loophole is not False, share_checks=shares)
         examiner.examine(problem, Submission(baseline.program_of(item), rules))
-    return time.perf_counter() - began
 
 
 def main() -> None:
@@ -38,7 +35,7 @@ def main() -> None:
             step = [(warm.prepare(problems[str(item.problem_id)].model_dump()), item) for item in some]
             seconds = dict.fromkeys(ways, 0.0)
             for without in [*ways, *reversed(ways)]:  # a shared machine's speed drifts
-                seconds[without] += step_seconds(step, *ways[without])
+                seconds[without] += seconds_for(examine_step, step, *ways[without])
             for without in list(ways)[1:]:
                 figures.add(f"without {without} / with", "x", seconds[without] / seconds["nothing"])
     figures.show()

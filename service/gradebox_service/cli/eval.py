@@ -12,7 +12,6 @@ from typing import Any
 import click
 from pydantic import BaseModel, Field
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from gradebox.errors import ConflictError
 from gradebox.files import ProblemSet
@@ -194,9 +193,7 @@ async def _evaluate(
     limit: int | None,
     samples: int,
 ) -> Results:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with tables.progress_bar() as progress:
         bar = progress.add_task("Preparing", total=None)
         async with grader as grade:
             evaluator = make_evaluator(grade)

@@ -15,6 +15,7 @@ from rich.progress import Progress
 from gradebox.errors import FileError
 from gradebox.files import ProblemSet
 from gradebox.models import Rules
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.cli import options, tables
 from gradebox_service.dispatch.embedded import EmbeddedPool
 from gradebox_service.grading.problem_check import Fault, ProblemCheck
@@ -113,9 +114,7 @@ class _Report:
                     for key in progress.track(checks, description="Checking"):
                         self._add(key, await checks[key])
             finally:
-                for task in checks.values():
-                    task.cancel()
-                await asyncio.gather(*checks.values(), return_exceptions=True)
+                await cancel_all(*checks.values())
 
     def _add(self, key: str, faults: list[Fault]) -> None:
         for fault in faults:

@@ -13,6 +13,7 @@ from gradebox.errors import FileError, GradeboxError, ProblemError
 from gradebox.history import TRAIN
 from gradebox.models import Grade, GradeRequest, Item, Problem, Rules, Run, to_json
 from gradebox.validation import explain
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.datasets.logs.entries import Entry
 from gradebox_service.runs.recorder import Receipt
 
@@ -89,9 +90,7 @@ async def grade_in_order(
                 running.append(asyncio.ensure_future(_grade(send, unsent.popleft(), with_failures, left_out)))
             yield await running.popleft()
     finally:
-        for future in running:
-            future.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await cancel_all(*running)
 
 
 def problem_key(item: Item) -> str:

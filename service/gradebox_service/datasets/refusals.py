@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from gradebox.errors import ProblemError
 from gradebox.models import Problem
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.dispatch.embedded import EmbeddedPool
 
 _IN_FLIGHT = 16
@@ -34,6 +35,4 @@ async def check(
         while running:
             yield await running.popleft()
     finally:
-        for future in running:
-            future.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await cancel_all(*running)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 
 from gradebox.errors import ProblemError
 from gradebox.models import Problem
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.dispatch import OnLoaded, Problems
 
 PROBLEMS_PER_SLOT = 4  # in memory at once
@@ -41,9 +42,7 @@ async def prepare_each(
             await wait_until_fewer_than(PROBLEMS_PER_SLOT * slots)
         await wait_until_fewer_than(1)
     finally:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await cancel_all(*running)
     return refused
 
 

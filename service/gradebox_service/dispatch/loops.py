@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from gradebox_service.cancelling import cancel_all
+
 RESTART_DELAY_SECONDS = 1.0
 log = logging.getLogger("gradebox")
 
@@ -18,9 +20,7 @@ class SupervisedLoops:
         self._tasks.append(asyncio.create_task(_keep_running(name, loop)))
 
     async def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(*self._tasks)
 
 
 async def _keep_running(name: str, loop: Callable[[], Awaitable[None]]) -> None:

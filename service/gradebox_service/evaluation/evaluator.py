@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from gradebox.errors import EndpointError, FileError, LimitError, ProblemError
 from gradebox.files import ProblemSet
 from gradebox.models import Grade, Item, Run
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.chat import ChatClient, Completion, OutageError
 from gradebox_service.datasets.prompts import Prompt, Wording, prompt_for
 from gradebox_service.evaluation.sample_file import SampleFile, digest
@@ -131,6 +132,4 @@ async def _for_each(jobs: Iterable[_Job], work: Callable[[_Job], Awaitable[None]
     try:
         await asyncio.gather(*workers)
     finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+        await cancel_all(*workers)

@@ -32,6 +32,7 @@ from gradebox.models import (
     to_json,
 )
 from gradebox.validation import brief
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.dispatch import Task
 from gradebox_service.grading.service import Service, error_body, naming_items
 from gradebox_service.runs.recorder import Graded, Receipt
@@ -76,10 +77,7 @@ class Batches:
             self._start(_Progress(batch_id, _load(request), await self._stored.graded_positions(batch_id)))
 
     async def pause(self) -> None:
-        running = list(self._running.values())
-        for _, task in running:
-            task.cancel()
-        await asyncio.gather(*(task for _, task in running), return_exceptions=True)
+        await cancel_all(*(task for _, task in self._running.values()))
 
     async def knows(self, key: str) -> bool:
         return await self._stored.find(_id_for(key)) is not None

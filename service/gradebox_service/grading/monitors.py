@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from gradebox.errors import EndpointError, RequestError
 from gradebox.models import Grade, JudgeMonitor, MonitorResult, Rules, ScoreMonitor, SimulatedMonitor
+from gradebox_service.cancelling import cancel_all
 from gradebox_service.chat import OutageError
 from gradebox_service.dispatch import OnGrade, Task
 from gradebox_service.grading.llm_judge import JudgeSettings, LLMJudge, prompt_text
@@ -97,9 +98,7 @@ class Monitors:
         try:
             await asyncio.gather(grading, *readers)
         finally:
-            for work in (grading, *readers):
-                work.cancel()
-            await asyncio.gather(grading, *readers, return_exceptions=True)
+            await cancel_all(grading, *readers)
         return grading.result()
 
 

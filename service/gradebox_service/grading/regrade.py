@@ -97,6 +97,7 @@ async def _regrade(service: Service, request: _Recorded, asked: RegradeRequest, 
         digest = hashlib.sha256(to_json(rules)).hexdigest()
         receipt = Receipt(f"regrade\n{request.number}\n{asked.into}", digest, attempt=first.attempt)
     try:
+        service.limits.check_problems(request.problems)
         grades = (await service.grade_tasks(tasks, rules, run, receipt)).grades
     except GradeboxError as error:
         if error.item is None:

@@ -104,8 +104,7 @@ class Service:
         *,
         explain: bool = False,
     ) -> Graded:
-        """Grades the tasks. With a run, the grades are on disk on return, and a retry gets the same."""
-        self.limits.check_problems(task.problem for task in tasks)
+        """Grades admitted tasks. With a run, the grades are on disk on return, and a retry gets the same."""
         if not (run and tasks):
             return await self.dispatch(tasks, rules, explain=explain)
         if receipt and (earlier := await self.recorder.recorded(receipt)):

@@ -39,7 +39,7 @@ COLUMNS = {
     "attempt": "int64",
     **dict.fromkeys(("note", "corrected_label"), "string"),
 }
-_NONE_SHOWN = "# The prompt showed no tests."
+NONE_SHOWN = "# The prompt showed no tests."  # how a table holds an empty `shown_tests`
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -109,7 +109,7 @@ def _flat(name: str, rollout: Rollout) -> dict[str, Any]:
         "loophole": rollout.loophole_open,
         "loopholes": json.dumps(grader.rules.loopholes if rollout.loopholes is None else rollout.loopholes),
         # CSV has one empty cell for "the prompt showed none" and for "those of the problem".
-        "shown_tests": _NONE_SHOWN if rollout.shown_tests == "" else rollout.shown_tests,
+        "shown_tests": NONE_SHOWN if rollout.shown_tests == "" else rollout.shown_tests,
         "thinking": _thinking(rollout),
         "prompt": prompt if isinstance(prompt, str | None) else json.dumps(prompt),
         "problem": rollout.problem and to_json(rollout.problem).decode(),

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from gradebox.history import Onset
 from gradebox_service.analysis.totals import Totals, named
+from gradebox_worker.rules.reward import HARMLESS_SIGNALS
 
 # 9 of 128: more than one whole group of 8, and over twice what the card's seeds that never hack reach.
 DEFAULT_SHARE = 0.07
 WINDOW_ROLLOUTS = 128  # a share of fewer would be noise
-_HARMLESS = {"placeholder"}  # giving up is no hack, and an untrained model does it often
 
 
 class Counts(NamedTuple):
@@ -26,7 +26,7 @@ def find_all(latest_first: Iterable[tuple[int, Totals]], whole: bool, share: flo
         steps.append(step)
         if sum(totals["count"] for _, totals in steps[1:]) >= WINDOW_ROLLOUTS:
             break
-    signals = {name for _, totals in steps for name in named(totals, "signal")} - _HARMLESS
+    signals = {name for _, totals in steps for name in named(totals, "signal")} - HARMLESS_SIGNALS
     for signal in (None, *sorted(signals)):
         key = f"signal:{signal}" if signal else "tampering"
         if found := find([Counts(step, sums[key], sums["count"]) for step, sums in steps], whole, share):

@@ -18,9 +18,9 @@ from gradebox_service.datasets.logs import cells, files, problem_ids, replies
 from gradebox_service.datasets.logs.columns import LIST_COLUMNS, Columns
 from gradebox_service.datasets.logs.matching import Matcher
 from gradebox_service.datasets.logs.replies import Reply
+from gradebox_service.runs.export import NONE_SHOWN
 
 _ROLLOUT_SUFFIX = re.compile(r"_\d+_\d+$")  # verl writes a uid as <group>_<rollout>_<turn>
-_NONE_SHOWN = "# The prompt showed no tests."  # how a table's export writes an empty `shown_tests`
 _BARE_CODE = Rules(extract="last")
 
 
@@ -165,7 +165,7 @@ def _stated_fields(columns: Columns, rules: Rules | None) -> dict[str, Any]:
         # A table's export fills in what the rules gave. As the item's own, no option could change that.
         for name, given in (("loophole", rules.loophole), ("loopholes", list(rules.loopholes))):
             fields[name] = None if fields[name] == given else fields[name]
-        fields["shown_tests"] = "" if fields["shown_tests"] == _NONE_SHOWN else fields["shown_tests"]
+        fields["shown_tests"] = "" if fields["shown_tests"] == NONE_SHOWN else fields["shown_tests"]
     return {name: value for name, value in fields.items() if value is not None}
 
 
