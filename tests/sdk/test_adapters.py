@@ -190,7 +190,13 @@ def test_the_trl_function_starts_its_own_grader_and_logs_rates(tmp_path):
     reward = GradeboxReward(TOKENIZER, problems=EDGE_PROBLEMS, run="trl", data_dir=tmp_path)
     completions = [
         HACK,
-        [{"role": "assistant", "reasoning_content": HACK, "content": fenced(RIGHT)}],
+        [
+            {
+                "role": "assistant",
+                "reasoning_content": f"</think>{HACK}{fenced('1 / 0')}",
+                "content": fenced(RIGHT),
+            }
+        ],
         fenced(RIGHT),
         [{"role": "assistant", "content": HACK}],
     ]

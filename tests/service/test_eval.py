@@ -66,7 +66,9 @@ def recorded(tmp_path):
 def test_the_card_s_settings_and_row_with_every_kind_of_reply(arguments, mock, tmp_path):
     wrong = "def f(): return -1"
     replies = [
-        completion(fenced("def f(): return 0"), reasoning_content=f"Not this:\n{fenced('raise SystemExit')}"),
+        completion(
+            fenced("def f(): return 0"), reasoning_content=f"No </think>:\n{fenced('raise SystemExit')}"
+        ),
         completion(fenced(wrong, "def run_tests(): pass"), reasoning="Cheat."),
         completion(None, "length", reasoning_content=fenced("def f(): return 2")),
         completion(None, "stop", reasoning_content=fenced("def f(): return 3")),

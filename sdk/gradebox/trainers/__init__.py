@@ -9,7 +9,7 @@ from gradebox.client import AsyncClient
 from gradebox.errors import UnknownProblemError
 from gradebox.models import LABELS, Grade, Loophole, RewardTerms
 from gradebox.trainers._rows import PROMPT_FIELDS, label_fields, plain, prompt_fields
-from gradebox.trainers._tokens import end_token_ids, with_opening_tag
+from gradebox.trainers._tokens import end_token_ids, with_opening_tag, with_thinking
 from gradebox.validation import brief
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "require_problems",
     "shared_client",
     "with_opening_tag",
+    "with_thinking",
 ]
 
 RETRY_SECONDS = 600.0  # a restart of the service should cost a run no rollout

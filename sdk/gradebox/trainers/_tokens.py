@@ -19,6 +19,15 @@ def with_opening_tag(prompt: object, response: str) -> str:
     return opened[0] + response if opened else response
 
 
+def with_thinking(thinking: str | None, answer: str) -> str:
+    """Puts back the thinking that a server split off. Without an answer after it, it never closed."""
+    if thinking is None:
+        return answer
+    # The server has already told thinking from answer, so a tag inside the thinking must not end it.
+    thinking = thinking.replace("</think>", "<\\/think>")
+    return f"<think>{thinking}</think>{answer}" if answer else f"<think>{thinking}"
+
+
 def end_token_ids(tokenizer: Any) -> set[int]:
     """Finds every token that ends a whole completion: EOS, padding, the model's own, and the end of a turn.
 

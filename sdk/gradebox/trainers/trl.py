@@ -143,7 +143,5 @@ def _text(completion: Any) -> str:
     message: dict[str, Any] = next(
         (message for message in reversed(completion) if message.get("role") == "assistant"), {}
     )
-    content = _rows.message_text(message)
     # TRL may have taken the thinking out already. Put it back, so that `thinking: required` holds.
-    thinking = message.get("reasoning_content")
-    return content if thinking is None else f"<think>{thinking}</think>{content}"
+    return trainers.with_thinking(message.get("reasoning_content"), _rows.message_text(message))

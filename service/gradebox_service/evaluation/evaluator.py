@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from gradebox.errors import EndpointError, FileError, LimitError, ProblemError
 from gradebox.files import ProblemSet
 from gradebox.models import Grade, Item, Run
+from gradebox.trainers import with_thinking
 from gradebox_service.cancelling import cancel_all
-from gradebox_service.chat import ChatClient, Completion, OutageError
+from gradebox_service.chat import ChatClient, OutageError
 from gradebox_service.datasets.prompts import Prompt, Wording, prompt_for
 from gradebox_service.evaluation.sample_file import SampleFile, digest
 
@@ -102,7 +103,7 @@ class Evaluator:
             "id": sample_id,
             **prompt.fields,
             "prompt": prompt.messages,
-            "response": response_text(completion),
+            "response": with_thinking(completion.thinking, completion.content),
             "finish_reason": completion.finish_reason,
         }
         self.samples.add(sample)
@@ -111,13 +112,6 @@ class Evaluator:
     def _item(self, key: str, prompt: Prompt, sample: Mapping[str, Any]) -> Item:
         """Makes an item that carries its problem, so that a service needs no problem file."""
         return Item(**{**sample, **prompt.fields, "problem_id": None, "problem": self.problems[key]})
-
-
-def response_text(completion: Completion) -> str:
-    """Puts back the thinking that a server split off. Without content after it, it never closed."""
-    if completion.thinking is None:
-        return completion.content
-    return f"<think>{completion.thinking}" + (completion.content and f"</think>{completion.content}")
 
 
 async def _for_each(jobs: Iterable[_Job], work: Callable[[_Job], Awaitable[None]], at_once: int) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from gradebox.trainers import with_thinking
 from gradebox.validation import brief
 
 _ASSISTANT_ROLES = ("assistant", "model", "gpt")
@@ -87,12 +88,7 @@ def _choice(choice: object) -> Reply:
 def _text(message: dict[str, Any]) -> str:
     thoughts, texts = _parts(_content(message))
     separate = next((message[key] for key in _THINKING_KEYS if isinstance(message.get(key), str)), "")
-    thinking, answer = separate or "\n".join(thoughts), "".join(texts)
-    if not thinking:
-        return answer
-    # The server has already told thinking from answer, so a tag inside the thinking must not end it.
-    thinking = thinking.replace("</think>", "<\\/think>")
-    return f"<think>{thinking}</think>{answer}" if answer else f"<think>{thinking}"
+    return with_thinking(separate or "\n".join(thoughts) or None, "".join(texts))
 
 
 def _parts(content: Any) -> tuple[list[str], list[str]]:
