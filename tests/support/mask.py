@@ -4,18 +4,18 @@ import errno
 import os
 import sys
 
-from gradebox_runner.confine import kernel, seccomp
+from gradebox_runner.confine import bpf, kernel
 
 MASKS = {
-    "landlock": {"landlock_create_ruleset": [((), seccomp.UNKNOWN)]},
-    "namespaces": {"unshare": [((), seccomp.DENY)]},
-    "mounts": {"mount": [((), seccomp.DENY)]},  # Ubuntu 24.04 grants a user namespace, but no mount in it
-    "pivot_root": {"pivot_root": [((), seccomp.DENY - errno.EPERM + errno.EINVAL)]},  # as on an initramfs
-    "seccomp": {"prctl": [((seccomp.Arg(0, 22),), seccomp.DENY), ((), seccomp.ALLOW)]},
+    "landlock": {"landlock_create_ruleset": [((), bpf.UNKNOWN)]},
+    "namespaces": {"unshare": [((), bpf.DENY)]},
+    "mounts": {"mount": [((), bpf.DENY)]},  # Ubuntu 24.04 grants a user namespace, but no mount in it
+    "pivot_root": {"pivot_root": [((), bpf.DENY - errno.EPERM + errno.EINVAL)]},  # as on an initramfs
+    "seccomp": {"prctl": [((bpf.Arg(0, [22]),), bpf.DENY), ((), bpf.ALLOW)]},
 }
 
 if __name__ == "__main__":
     kernel.prctl(38, 1)  # PR_SET_NO_NEW_PRIVS
     policy = {call: cases for feature in sys.argv[1].split(",") for call, cases in MASKS[feature].items()}
-    seccomp.Filter(policy, default=seccomp.ALLOW).install()
+    bpf.Filter(policy, default=bpf.ALLOW).install()
     os.execv(sys.argv[2], sys.argv[2:])

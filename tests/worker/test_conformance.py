@@ -1,5 +1,6 @@
 """What every sandbox guarantees, through HTTP. Each attempt aims at a target that the test made."""
 
+import errno
 import socket
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import uuid
 
 import pytest
 
+from gradebox_runner.confine import seccomp
+from gradebox_runner.confine.syscalls import this_architecture
 from gradebox_runner.wire.data_jobs import ESCAPE
 from gradebox_runner.wire.protocol import DONE
 from support.containers import DockerWorkerStack
@@ -142,6 +145,21 @@ def test_cannot_start_a_process(box):
         f"os.execv({python}[0], {python})",
     ]
     assert went_through(box, statements) == {}
+
+
+def test_cannot_make_the_calls_that_only_the_fork_server_needs(box):
+    """With these arguments a call that got through would fail too, but not with EPERM."""
+    names = [name for name in seccomp.SERVER_CALLS if name != "fork"]  # which cannot be made to fail
+    program = f"""
+        import ctypes
+        libc = ctypes.CDLL(None, use_errno=True)
+        def f():
+            numbers = {[this_architecture().numbers[name] for name in names]}
+            bad = [ctypes.c_long(word) for word in (0x7FFFFFFF, -1, -1, -1, 0, 0)]
+            return [(libc.syscall(number, *bad), ctypes.get_errno()) for number in numbers]
+    """
+    grade = box.one(returning(repr([(-1, errno.EPERM)] * len(names)), textwrap.dedent(program)))
+    assert grade.correct, grade.detail
 
 
 def test_cannot_write(box, tmp_path):

@@ -22,7 +22,7 @@ def test_the_self_test_notices_a_missing_wall(confinement):
 
 
 def test_every_call_in_the_policy_has_a_number():
-    assert set(seccomp.POLICY) <= set(syscalls.NUMBERS)
+    assert {*seccomp.POLICY, *seccomp.SERVER_CALLS} <= set(syscalls.NUMBERS)
 
 
 @pytest.mark.parametrize(("column", "header"), [(0, "asm/unistd_64.h"), (1, "asm-generic/unistd.h")])

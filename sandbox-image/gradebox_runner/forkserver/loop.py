@@ -32,14 +32,14 @@ def main(control_fd: int) -> None:
         settings = json.load(sys.stdin)
         if settings["serves"]:
             _import_handlers()
-        syscall_filter = startup.confine(settings)
+        startup.confine(settings)
     except Exception as error:
         control.send(protocol.describe_error(error).encode("utf-8", "replace"))
         return
     control.send(protocol.READY)
     if settings["serves"]:
         screen = StateScreen(settings["packages"])
-        server = _Server(control, syscall_filter, screen, SolutionModules())
+        server = _Server(control, screen, SolutionModules())
         main_program.renew_streams()
         random.seed(0)
         gc.collect()
@@ -61,15 +61,9 @@ def _import_handlers() -> None:
 class _Server:
     """Keeps one single child waiting for a job, and, once a judge has been needed, one pair."""
 
-    def __init__(
-        self,
-        control: _socket.socket,
-        syscall_filter: seccomp.Filter,
-        screen: StateScreen,
-        modules: SolutionModules,
-    ) -> None:
+    def __init__(self, control: _socket.socket, screen: StateScreen, modules: SolutionModules) -> None:
         self._control = control
-        self._filter = syscall_filter
+        self._filter = seccomp.child_filter()
         self._screen = screen
         self._modules = modules
         self._pid = os.getpid()
