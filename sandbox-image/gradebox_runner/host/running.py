@@ -14,7 +14,8 @@ from gradebox_runner.wire.protocol import Ending
 
 _READ_BYTES = 1 << 16  # a full pipe
 # Waking for each of a hundred results costs more than they do. So they gather for an eighth of the time that
-# the child has run, within these bounds, which is also how long it may run on after a wrong answer.
+# the child has run, within these bounds, which is also how long it may run on after a wrong answer. While it
+# is still parsing there is nothing to gather.
 _GATHER_MILLISECONDS = (1, 8)
 _LAST_LINE = b"\n" + protocol.DONE + b"\n"
 ExitCode = Callable[[int], int | None]  # of a pid; None while it runs
@@ -74,7 +75,7 @@ class RunningChild:
             ready.register(wake_fd, select.POLLIN)
         if self._unsent:
             ready.register(self._job_fd, select.POLLOUT)
-        elif self.gathers and not self._pipe_was_full:
+        elif self.gathers and self._clock_started and not self._pipe_was_full:
             least, most = _GATHER_MILLISECONDS
             self._hung_up.poll(max(least, min(most, int(self._meter.cpu_so_far * 1000 / 8))))
         events = dict(ready.poll(0 if self._breach else self._meter.wait_seconds() * 1000))
