@@ -11,6 +11,7 @@ import gc
 import os
 import signal
 import sys
+from typing import Any
 
 from gradebox_runner.child import solution_module
 from gradebox_runner.child.process import Process
@@ -77,18 +78,23 @@ def _sample_job() -> bytes:
 
 
 def _fill_gaps() -> None:
-    """Allocates blocks of each size, and never frees them, until they come one after another."""
-    for allocate, sizes in (
-        (libc["malloc"], _MALLOC_SIZES),
-        (ctypes.pythonapi["PyObject_Malloc"], _POOL_SIZES),
-    ):
-        allocate.restype, allocate.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
-        for size in sizes:
-            row_start = last = 0
-            for _ in range(_MAX_BYTES // size):
-                address = allocate(size) or 0
-                if not 0 < address - last <= size + 16:
-                    row_start = address
-                last = address
-                if last - row_start > max(_UNBROKEN_BYTES, 4 * size):
-                    break
+    for size in _MALLOC_SIZES:
+        _use_up_gaps(libc["malloc"], size, has_pools=False)
+    for size in _POOL_SIZES:
+        _use_up_gaps(ctypes.pythonapi["PyObject_Malloc"], size, has_pools=True)
+
+
+def _use_up_gaps(allocate: Any, size: int, has_pools: bool) -> None:
+    """Allocates blocks of this size, and never frees them, until they come one after another.
+
+    It then goes on to the start of the next pool, where a child's blocks share a page with the pool's header.
+    """
+    allocate.restype, allocate.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
+    row_start = last = 0
+    for _ in range(_MAX_BYTES // size):
+        no_gap_is_left = last - row_start > max(_UNBROKEN_BYTES, 4 * size)
+        address = allocate(size) or 0
+        follows = 0 < address - last <= size + 16
+        if no_gap_is_left and not (has_pools and follows):
+            return
+        row_start, last = row_start if follows else address, address

@@ -23,15 +23,16 @@ class Compiled:
     def __init__(self, code: CodeType) -> None:
         self.codes = [code]
         self.strings: list[str] = []
-        self.names: set[str] = set()
+        # With a set, `isdisjoint` would go through a detector's names instead, and copy each one's page.
+        self.names: list[str] = []
         for part in self.codes:
-            self.names.update(part.co_names)
+            self.names += part.co_names
             for constant in part.co_consts:
                 if type(constant) is str:
                     self.strings.append(constant)
                 elif type(constant) is CodeType:
                     self.codes.append(constant)
-        self.names.update(self.strings)  # as in getattr(sys, "exit")
+        self.names += self.strings  # as in getattr(sys, "exit")
 
 
 class Source(Compiled):
