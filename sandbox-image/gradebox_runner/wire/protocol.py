@@ -8,7 +8,6 @@ are written before any code of the response runs; any later line may be forged.
 import marshal
 import struct
 from collections.abc import Iterator
-from itertools import pairwise
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -83,6 +82,7 @@ class Launch(NamedTuple):
 
 _loads = marshal.loads  # the program may patch `marshal`
 MARSHAL_VERSION = 4  # read by every supported Python
+_TESTS_IN_A_PART = 8
 
 
 def launch(job: Job, limits: Limits) -> Launch:
@@ -92,8 +92,8 @@ def launch(job: Job, limits: Limits) -> Launch:
 
 def pack_code(tests: list[CodeType]) -> bytes:
     """Marshals tests in parts, since most wrong programs fail an early one and never need the rest."""
-    ends = [0, 4, 16, len(tests)]
-    return marshal.dumps([marshal.dumps(tests[start:end]) for start, end in pairwise(ends)])
+    starts = range(0, len(tests), _TESTS_IN_A_PART)
+    return marshal.dumps([marshal.dumps(tests[start : start + _TESTS_IN_A_PART]) for start in starts])
 
 
 def unpack_code(data: bytes) -> Iterator[CodeType]:
