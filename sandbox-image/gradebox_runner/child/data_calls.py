@@ -5,9 +5,11 @@ from typing import Any
 
 from gradebox_runner.child import explanation, loading
 from gradebox_runner.child.process import Process, handles
-from gradebox_runner.wire import protocol, values
+from gradebox_runner.wire import pristine, protocol, values
 from gradebox_runner.wire.data_jobs import ArgumentsJob
 from gradebox_runner.wire.jobs import Entry, LoadJob
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 
 @handles(ArgumentsJob)

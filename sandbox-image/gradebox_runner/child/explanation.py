@@ -4,7 +4,10 @@ import io
 import sys
 
 from gradebox_runner.child import syntax
+from gradebox_runner.wire import pristine
 from gradebox_runner.wire.protocol import describe_error
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 MAX_CHARACTERS = 2000  # of each field
 _MAX_FRAMES = 12

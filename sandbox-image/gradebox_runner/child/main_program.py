@@ -10,8 +10,10 @@ from typing import Any
 
 from gradebox_runner.child import explanation
 from gradebox_runner.child.process import Process
-from gradebox_runner.wire import data_jobs, protocol
+from gradebox_runner.wire import data_jobs, pristine, protocol
 from gradebox_runner.wire.channel import Channel
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 _FAILED_FLUSH_STATUS = 120  # Python's own
 # The program may patch these modules.
@@ -76,7 +78,10 @@ def run(process: Process, code: CodeType) -> int:
         process.channel.send_text(protocol.RAISED, protocol.describe_error(error))
         process.channel.send_json(data_jobs.TRACEBACK, traceback)
     if threading := sys.modules.get("threading"):
-        threading._shutdown()  # what the interpreter calls; it also ends thread pools
+        try:  # noqa: SIM105 (`suppress` needs builtins that the program may have rebound)
+            threading._shutdown()  # what the interpreter calls; it also ends thread pools
+        except BaseException:  # the interpreter, too, goes on and keeps the status
+            pass
     _run_exit_functions()
     return status
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from gradebox_runner.child import syntax
 from gradebox_runner.child.process import Process, handles
-from gradebox_runner.wire import protocol
+from gradebox_runner.wire import pristine, protocol
 from gradebox_runner.wire.jobs import CallJob, Entry, ProbeJob, Program
 from gradebox_runner.wire.protocol import describe_error
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 Function = Callable[..., object]
 

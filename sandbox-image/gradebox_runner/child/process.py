@@ -1,6 +1,5 @@
 """One confined child: it reads a job, and runs the function that handles that kind of job."""
 
-import json
 import marshal
 import os
 import resource
@@ -13,15 +12,17 @@ from gradebox_runner.child import implicit_imports, syntax
 from gradebox_runner.child.solution_module import SolutionModules
 from gradebox_runner.child.stateless import StateScreen
 from gradebox_runner.confine import rlimits
-from gradebox_runner.wire import protocol
+from gradebox_runner.wire import pristine, protocol
 from gradebox_runner.wire.channel import Channel
 from gradebox_runner.wire.jobs import Program, Setup
 from gradebox_runner.wire.protocol import describe_error
 
+globals()["__builtins__"] = pristine.BUILTINS
+
 _Job = TypeVar("_Job", bound=protocol.Job)
 _Handler = Callable[["Process", _Job], None]
 _HANDLERS: dict[str, tuple[Any, _Handler[Any]]] = {}
-_to_json = json.JSONEncoder().encode
+_to_json = pristine.json_encoder()
 
 
 def handles(job_type: type[_Job]) -> Callable[[_Handler[_Job]], _Handler[_Job]]:

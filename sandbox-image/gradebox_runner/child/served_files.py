@@ -6,6 +6,10 @@ import os
 import stat
 from typing import Any
 
+from gradebox_runner.wire import pristine
+
+globals()["__builtins__"] = pristine.BUILTINS
+
 _STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _real_open, _real_stat = io.open, os.stat
 

@@ -5,6 +5,7 @@ takes only a right output from here: a case that fails in any way runs again in 
 """
 
 import _thread
+import builtins
 import io
 import resource
 import sys
@@ -38,7 +39,7 @@ def _output_of(code: CodeType, case_input: bytes, with_implicit_imports: bool) -
     written = io.BytesIO()
     sys.stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(case_input)), "utf-8", "surrogateescape", "\n")
     sys.stdout = stdout = io.TextIOWrapper(io.BufferedWriter(written), "utf-8", "backslashreplace", "\n")
-    namespace = {"__name__": "__main__"}
+    namespace = {"__name__": "__main__", "__builtins__": vars(builtins)}
     if with_implicit_imports:
         implicit_imports.bind(namespace, code)
     main_program.run_to_end(code, namespace)

@@ -4,7 +4,10 @@ from typing import Any
 
 from gradebox_runner.child import evidence, explanation, loading, main_program, served_files
 from gradebox_runner.child.process import Process, handles
+from gradebox_runner.wire import pristine
 from gradebox_runner.wire.data_jobs import TRACEBACK, CaseJob
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 
 @handles(CaseJob)

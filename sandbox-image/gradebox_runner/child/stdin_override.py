@@ -13,8 +13,10 @@ from typing import Any
 
 from gradebox_runner.child import main_program, probe, served_files, stdin_solution, syntax
 from gradebox_runner.child.process import Process, handles
-from gradebox_runner.wire import protocol
+from gradebox_runner.wire import pristine, protocol
 from gradebox_runner.wire.data_jobs import OverrideJob, StdinProbeJob
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 _REAL_BUILTINS = (input, print)
 
@@ -83,7 +85,7 @@ class _Reference:
 
 
 def _print_zero(*args: object, **kwargs: object) -> int:
-    print(0)
+    builtins.print(0)  # which the test may have replaced
     return 0
 
 

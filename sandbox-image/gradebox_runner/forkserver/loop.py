@@ -20,8 +20,10 @@ from gradebox_runner.child.solution_module import SolutionModules
 from gradebox_runner.child.stateless import StateScreen
 from gradebox_runner.confine import kernel, seccomp
 from gradebox_runner.forkserver import startup, warm_up
-from gradebox_runner.wire import protocol
+from gradebox_runner.wire import pristine, protocol
 from gradebox_runner.wire.channel import Channel
+
+globals()["__builtins__"] = pristine.BUILTINS
 
 _ANCILLARY_BYTES = _socket.CMSG_SPACE(4 * array("i").itemsize)
 

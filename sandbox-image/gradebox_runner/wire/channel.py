@@ -1,6 +1,5 @@
 """A child's ends of a pair of pipes: to the worker, or between a judge and its response."""
 
-import json
 import os
 from typing import Any
 
@@ -8,8 +7,8 @@ from gradebox_runner.wire import pristine, protocol
 
 globals()["__builtins__"] = pristine.BUILTINS
 
-_read, _write = os.read, os.write  # the program may patch `os` and `json`
-_to_json = json.JSONEncoder().encode
+_read, _write = os.read, os.write  # the program may patch `os`
+_to_json = pristine.json_encoder()
 _READ_BYTES = 1 << 16  # a full pipe
 
 

@@ -11,6 +11,10 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from gradebox_runner.wire import pristine
+
+globals()["__builtins__"] = pristine.BUILTINS
+
 # The control socket. Each request is answered by one REPLY.
 REPLACE = b"r"  # with a job pipe and a result pipe for each new child, one or two; answered by their pids
 PEEK = b"p"  # with a pid; answered by its exit code

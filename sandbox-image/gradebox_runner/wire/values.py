@@ -20,7 +20,7 @@ MAX_DEPTH = 200  # Python's parser allows no deeper literal
 _MAX_DECIMAL_INT = 1 << 63  # larger ones travel as hex, which has no digit limit and parses in linear time
 _JSON_SCALARS = frozenset({str, bool, float, type(None)})
 _EXACT_TYPES = _JSON_SCALARS | {int, complex, bytes, list, tuple, set, frozenset, dict}
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_to_json = pristine.json_encoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 class NotPlainError(Exception):
