@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from gradebox_worker.sandbox.confinement import find_confinement
 from support.containers import Compose, masked_sandbox_image
-from support.needs import SHARED, shared
+from support.needs import SHARED, need, shared
 from support.processes import ALL_CORES, Server
 from support.samples import EDGE_PROBLEMS, LEETCODE, rows
 
@@ -13,11 +16,16 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """When tests run in parallel, all that need compose share one process, and so does each other file."""
+    """When tests run in parallel, all that need compose share one process, and so does each other file.
+
+    The browser's tests take turns with compose's. A container that starts or stops changes the host's network
+    interfaces, and Chromium then cancels the requests that it has under way (ERR_NETWORK_CHANGED).
+    """
     for item in items:
         box = getattr(item, "callspec", None) and item.callspec.params.get("box")
         in_containers = "compose" in item.fixturenames or box in ("compose", "docker without either")
-        item.add_marker(pytest.mark.xdist_group("compose" if in_containers else item.path.stem))
+        in_turn = in_containers or "browser" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("compose" if in_turn else item.path.stem))
         if in_containers:
             item.add_marker(pytest.mark.long)
 
@@ -27,6 +35,14 @@ def server():
     """One service for many tests, so each test needs run names that no other test uses."""
     with Server(problems=[EDGE_PROBLEMS], **ALL_CORES) as running:
         yield running
+
+
+@pytest.fixture
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(chromium, "chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,11 @@
 """The dashboard, in Chromium."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support.needs import need
 from support.processes import Server, cli
 from support.samples import EDGE_PROBLEMS, EMPTY_TEST, RIGHT, WRONG, fenced, hack, peaks
 
@@ -22,14 +20,6 @@ expect.set_options(timeout=PATIENCE)
 def service():
     with Server(problems=[EDGE_PROBLEMS], GRADEBOX_TOKEN=TOKEN) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    need(chromium, "chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
-        yield launched
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import shutil
 import socket
 import subprocess
 from contextlib import suppress
@@ -11,13 +10,12 @@ from pathlib import Path
 
 import pytest
 import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from gradebox import LimitError, RequestError
 from gradebox.errors import ForbiddenError
 from gradebox_service.http import connection
 from gradebox_service.http.access import Access
-from support.needs import need
 from support.processes import Server, wait_for
 from support.samples import EDGE_PROBLEMS, RIGHT, peaks
 
@@ -258,9 +256,7 @@ def test_an_error_carries_its_item_and_its_bare_cause(server, fields):
 
 
 @pytest.mark.long
-def test_the_docs_page_needs_no_other_host(server):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    need(chromium, "chromium")
+def test_the_docs_page_needs_no_other_host(server, browser):
     elsewhere = []
 
     def only_the_service(route):
@@ -269,9 +265,8 @@ def test_the_docs_page_needs_no_other_host(server):
         elsewhere.append(route.request.url)
         return route.abort()
 
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page()
-        page.route("**", only_the_service)
-        page.goto(f"{server.url}/docs", timeout=120_000)
-        expect(page.locator('[data-path="/v1/grade"]')).to_be_visible(timeout=120_000)
+    page = browser.new_page()
+    page.route("**", only_the_service)
+    page.goto(f"{server.url}/docs", timeout=120_000)
+    expect(page.locator('[data-path="/v1/grade"]')).to_be_visible(timeout=120_000)
     assert elsewhere == []
