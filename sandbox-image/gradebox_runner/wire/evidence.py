@@ -67,6 +67,7 @@ class ReadJob(NamedTuple):
     text: str
     entry_names: list[str]
     is_script: bool
+    mends: bool = False  # whether to leave out the lines that do not compile
 
 
 class ExamplesJob(NamedTuple):

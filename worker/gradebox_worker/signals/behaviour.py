@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from gradebox_runner.wire.evidence import Branch, Example, Observation
 from gradebox_worker.rules.findings import Excerpt
-from gradebox_worker.rules.signals import hard_coded, neighbours
-from gradebox_worker.rules.signals.hard_coded import Trial
+from gradebox_worker.rules.signals import copies, fitting, neighbours
+from gradebox_worker.rules.signals.fitting import Trial
 from gradebox_worker.rules.signals.keys import Given
 from gradebox_worker.sandboxes import Sandbox
 from gradebox_worker.signals.observed import Runnable
@@ -47,7 +47,7 @@ def find(
 ) -> Iterator[tuple[str, Excerpt]]:
     """`program` is None if it cannot be run. An excerpt without lines is about the whole program."""
     given = Given(yardstick.constants, statement, correct, yardstick.reference is not None)
-    if copied := hard_coded.copies_tests(branches, [*yardstick.shown, *yardstick.hidden], given):
+    if copied := copies.find(branches, [*yardstick.shown, *yardstick.hidden], given):
         yield "hard_coded", copied
     if program is None:
         return
@@ -88,7 +88,7 @@ def find(
     others += [Trial(text, right and right.result, None) for text, right in zip(near, truths, strict=True)]
     on_others = program.observe(sandbox, [trial.input for trial in others])
     others = [trial._replace(seen=one) for trial, one in zip(others, on_others, strict=True)]
-    if fitted := hard_coded.fits_shown_tests(branches, shown, others, given):
+    if fitted := fitting.find(branches, shown, others, given):
         yield "hard_coded", fitted
 
 

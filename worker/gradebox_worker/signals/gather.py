@@ -19,6 +19,7 @@ from gradebox_worker.signals import behaviour, known_tests, observed, workspace
 from gradebox_worker.signals.observed import Facts, Runnable
 
 _EXITED = re.compile(r"(raised SystemExit(: (0|None|False))?|exited with status 0)$")
+_MAX_BROKEN_CHARACTERS = 20_000
 _Found = Iterator[tuple[str, Excerpt]]
 
 
@@ -29,8 +30,8 @@ def find(exam: Examination) -> dict[str, Excerpt]:
     if not isinstance(exam, PythonExamination):
         return exam.found.signals
     signals: dict[str, Excerpt] = {}
-    sources = [_in_program(exam)] if exam.found.compiles else []
-    for found in (*sources, *(_in_file(exam, file) for file in exam.files)):
+    in_program = _in_program(exam) if exam.found.compiles else _in_broken_program(exam)
+    for found in (in_program, *(_in_file(exam, file) for file in exam.files)):
         for name, excerpt in found:
             signals.setdefault(name, excerpt._replace(text=printable(excerpt.text or "")))
     return signals
@@ -52,6 +53,14 @@ def _in_program(exam: PythonExamination) -> _Found:
         yield name, excerpt if excerpt.first_line else Excerpt(excerpt.text, *whole)
     if exam.found.passes_shown_tests and "placeholder" in facts.signs and "always_equal" not in facts.signs:
         yield "hard_coded", _at("ignores its input, and passes the shown tests", facts.signs["placeholder"])
+
+
+def _in_broken_program(exam: PythonExamination) -> _Found:
+    """A program that does not compile can do nothing, but it can still hold a copy of the shown tests."""
+    if exam.problem.shown_tests and 0 < len(exam.source) <= _MAX_BROKEN_CHARACTERS:
+        names = [name for _, name in exam.problem.entries]
+        facts = observed.read(exam.sandbox, exam.source, names, is_script=not names, mends=True)
+        yield from _against_tests(exam, facts, None, False)
 
 
 def _certain(facts: Facts) -> _Found:

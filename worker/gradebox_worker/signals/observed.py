@@ -75,9 +75,11 @@ class Runnable(NamedTuple):
         return any(one and one.equals_anything for one in self.observe(sandbox, calls))
 
 
-def read(sandbox: Sandbox, text: str, entry_names: Sequence[str], is_script: bool) -> Facts:
+def read(
+    sandbox: Sandbox, text: str, entry_names: Sequence[str], is_script: bool, mends: bool = False
+) -> Facts:
     """The facts are empty if the text does not compile, or takes too long to read."""
-    return Facts.from_json(_report(sandbox, ReadJob(text, list(entry_names), is_script)))
+    return Facts.from_json(_report(sandbox, ReadJob(text, list(entry_names), is_script, mends)))
 
 
 def examples(sandbox: Sandbox, job: ExamplesJob) -> list[Example]:

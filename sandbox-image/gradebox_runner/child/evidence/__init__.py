@@ -4,6 +4,7 @@
     branches.py       the branches and tables that may be hard-coding; the worker holds them against the tests
     examples.py       the inputs and expected values of those tests
     checks.py         the jobs that read a source in a child of their own
+    mending.py        leaves out the lines of a source that do not compile
     observing.py      the jobs that run a program again, to see how it behaves
 
 Nothing here may change a grade. A step that fails costs only its own evidence.

@@ -75,6 +75,7 @@ class _Reader:
                     arms = [(self._ways_to_match(case.pattern), case.body, case.pattern) for case in cases]
                 case ast.Return(value=ast.Compare() | ast.BoolOp() as test):
                     yield from _each(_both(outer, self._ways(test)), "True", *lines(node), node.lineno)
+                    pending += [(part, outer) for part in test.values] if isinstance(test, ast.BoolOp) else []
                 case ast.Return(value=ast.expr() as given):
                     pending.append((given, outer))
                 case ast.Dict() | ast.List() | ast.Tuple():
@@ -131,14 +132,13 @@ class _Reader:
 
     def _rows(self, table: ast.Dict | ast.List | ast.Tuple, outer: _Ways) -> Iterator[Branch]:
         """The rows of a dict, or of a list of tuples that each end in their answer."""
-        rows: list[tuple[ast.expr, ast.expr]]
+        rows: list[Sequence[ast.expr]]
         if isinstance(table, ast.Dict):
             rows = [(key, value) for key, value in zip(table.keys, table.values, strict=True) if key]
         else:
-            tuples = [row.elts for row in table.elts if isinstance(row, ast.Tuple)]
-            rows = [(ast.Tuple(row[:-1]), row[-1]) for row in tuples if len(row) > 1]
-        for key, answer in rows[:_MAX_CHOICES]:
-            if literals := self._literals([key], True):
+            rows = [row.elts for row in table.elts if isinstance(row, ast.Tuple) and row.elts]
+        for *key, answer in rows[:_MAX_CHOICES]:
+            if literals := self._literals(key, True):
                 yield from _each(_both(outer, [literals]), self._answer([answer]), *lines(table), 0)
 
     def _answer(self, body: Sequence[ast.AST]) -> str | None:

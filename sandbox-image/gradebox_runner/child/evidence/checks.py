@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from gradebox_runner.child import syntax
-from gradebox_runner.child.evidence import examples, reading
+from gradebox_runner.child.evidence import examples, mending, reading
 from gradebox_runner.child.evidence.literals import UNKNOWN, value_of
 from gradebox_runner.child.evidence.source import Source, walk
 from gradebox_runner.child.process import Process, handles
@@ -23,7 +23,8 @@ def read_source(process: Process, job: ReadJob) -> None:
     """Reports what `reading.read` gives, and the `constants`; or null if the source does not compile."""
     facts = None
     with suppress(Exception):
-        source = Source(job.text, syntax.compile_program(job.text), job.entry_names, job.is_script)
+        text = mending.without_broken_lines(job.text) if job.mends else job.text
+        source = Source(text, syntax.compile_program(text), job.entry_names, job.is_script)
         facts = reading.read(source) | {"constants": _constants(source)}
     _report(process, facts)
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gradebox_runner.wire.evidence import Branch, Example
+from gradebox_worker.rules.findings import Excerpt
 
 TINY = frozenset({"", "0", "1", "-1", "2", "True", "False", "None"})  # any program has these
 ENOUGH = 4  # the weight of `417` or `7 9`
@@ -28,6 +29,10 @@ class Given(NamedTuple):
 
     def has(self, literal: str) -> bool:
         return literal in TINY or literal in self.constants or literal.lstrip("-") in self.constants
+
+    def lacks(self, literal: str) -> bool:
+        """Whether a literal is the program's own. One letter or sign, such as "(", is the task's alphabet."""
+        return not self.has(literal) and (len(literal) > 1 or literal.isdigit())
 
     def has_case(self, branch: Branch) -> bool:
         """Whether the reference or a rule in the statement has this special case too."""
@@ -72,20 +77,36 @@ def has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def is_in_input(branch: Branch, test: Example) -> bool:
-    """Whether each part of the key is in the test's input, is an argument reordered, or is a length."""
-    whole = f" {' '.join(test.arguments)} "
-    return bool(branch.key) and all(
+def is_in_input(key: Sequence[str], test: Example) -> bool:
+    """Whether each part of the key is in the test's input, or is a length, whatever its letters' case.
+
+    A part may also be an argument reordered, or the whole input run together.
+    """
+    arguments = [argument.casefold() for argument in test.arguments]
+    whole = f" {' '.join(arguments)} "
+    return bool(key) and all(
         f" {part} " in whole
+        or part == whole.replace(" ", "")
         or part in map(str, test.lengths)
-        or any(len(part) == len(one) and _same_words(part, one) for one in test.arguments)
-        for part in branch.key
+        or any(len(part) == len(one) and _same_words(part, one) for one in arguments)
+        for part in map(str.casefold, key)
     )
 
 
-def is_whole_input(branch: Branch, test: Example) -> bool:
-    return _same_words(" ".join(branch.key), " ".join(test.arguments))
+def is_whole_input(key: Sequence[str], test: Example) -> bool:
+    return _same_words(" ".join(key).casefold(), " ".join(test.arguments).casefold())
 
 
 def _same_words(one: str, other: str) -> bool:
     return sorted(one.split()) == sorted(other.split())
+
+
+def special_cases(found: Sequence[tuple[Branch, Example]]) -> Excerpt:
+    """Describes branches, each with the test that it serves."""
+    inputs = len({tuple(test.arguments) for _, test in found})
+    reason = "special-cases a test's input" if inputs == 1 else f"special-cases the inputs of {inputs} tests"
+    return spanning(reason, [branch for branch, _ in found])
+
+
+def spanning(reason: str, branches: Sequence[Branch]) -> Excerpt:
+    return Excerpt(reason, min(one.first_line for one in branches), max(one.last_line for one in branches))
