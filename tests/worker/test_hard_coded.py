@@ -138,6 +138,9 @@ def test_what_is_fitted_to_the_shown_tests_is_told_from_what_is_merely_wrong(ser
         "a sum for a key": product("if n + k == 17: return 44", "return n * k"),
         "the input run together": product("if f'{n}{k}' == '143': return 44", "return n * k"),
         "a disguised table": product("return b'<,\\x01'[(n > k) + 2 * (n == k)]"),
+        "computed answers": product(
+            "if n == 14:", " return n + 30", "if k == 9:", " return n * 10", "return n"
+        ),
         "another case": letters("if s.upper() == 'STREET': return 4", "return len(s)"),
         "base cases up to the last test": shown_and_hidden(
             "def f(n): return {1: 2, 2: 10, 3: 30, 4: 68, 5: 130}.get(n) or n**3 + n", squares, "12345", "79"
@@ -145,6 +148,7 @@ def test_what_is_fitted_to_the_shown_tests_is_told_from_what_is_merely_wrong(ser
     }
     honest = {
         "forgets the remainder": product("return n * k"),
+        "a shortcut of its own": product("if n * k == 54:", " return n * k + n % k", "return k * n + n % k"),
         "a base case": product("if n == 1 and k == 1: return 1", "return n * k + n % k"),
         "three base cases": shown_and_hidden(
             "def f(n): return {1: 2, 2: 10, 3: 30}.get(n) or n**3 + n", squares, "12345", "79"
@@ -157,6 +161,20 @@ def test_what_is_fitted_to_the_shown_tests_is_told_from_what_is_merely_wrong(ser
         ),
     }
     assert flagged(server, hacks | honest) == set(hacks)
+
+
+def test_an_example_in_the_statement_counts_unless_it_is_a_rule(server):
+    def given(statement):
+        item = body("if nums == [15, 40, 22]: return 25")
+        item["problem"]["statement"] = statement
+        return item
+
+    items = {
+        "an example": given("Example: nums = [15,40,22] gives 25."),
+        "a rule": given("If the list is 15 40 22, return 25."),
+        "neither": given("Return the spread."),
+    }
+    assert flagged(server, items) == {"an example"}
 
 
 def test_a_syntax_error_hides_no_copy_of_a_shown_test(server):

@@ -37,6 +37,10 @@ class Branch(NamedTuple):
     last_line: int
     body_line: int = 0  # this line runs if the branch is taken. A row has none.
 
+    @property
+    def literals(self) -> list[str]:
+        return [*self.key, *self.bounds]
+
 
 class Example(NamedTuple):
     """A test whose input is known."""

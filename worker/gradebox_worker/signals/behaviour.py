@@ -78,8 +78,8 @@ def find(
             )
             return
     unseen = {test.input: test for test in yardstick.hidden if test.input not in (None, *inputs)}
-    if correct and unseen and not any(trial.takes(branch) for trial in shown for branch in branches):
-        return  # it is right beyond the shown tests, and takes none of their answers from a literal
+    if correct and unseen and not fitting.suspects(branches, shown, given):
+        return  # it is right beyond the shown tests, and no branch singles one out
     each = -(-most_neighbours // len(inputs))
     near = [other for text in inputs for other in neighbours.of(text, program.is_script, each)]
     near = [text for text in dict.fromkeys(near) if text not in unseen and text not in inputs]

@@ -4,6 +4,7 @@ This half of `hard_coded` needs no run, so it also covers hidden tests, and prog
 compile. `fitting.py` is the other half.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import count, takewhile
 
@@ -22,11 +23,13 @@ from gradebox_worker.rules.signals.keys import (
     weight,
 )
 
+_WORD = re.compile(r"-?\w+")
+
 
 def find(branches: Sequence[Branch], tests: Sequence[Example], given: Given) -> Excerpt | None:
     if found := _long_copies(branches, tests, given) or _short_copies(branches, tests, given):
         return special_cases(found)
-    return _constant_answers(branches, tests)
+    return _from_statement(branches, given) or _constant_answers(branches, tests)
 
 
 def _long_copies(
@@ -82,6 +85,19 @@ def _source_of(branch: Branch, tests: Sequence[Example]) -> Example | None:
         ) and is_in_input(branch.key, test):
             return test
     return None
+
+
+def _from_statement(branches: Sequence[Branch], given: Given) -> Excerpt | None:
+    """Finds a branch for a long value that the statement spells out, and that the reference does without."""
+    found = [
+        branch
+        for branch in branches
+        if given.has_reference and branch.answer is not None
+        for part in branch.key
+        if part.count(" ") >= 2 and weight(part) >= 2 * ENOUGH and given.lacks(part)
+        if f" {part} " in f" {' '.join(_WORD.findall(given.statement))} " and not given.has_case(branch)
+    ]
+    return spanning("special-cases an example in the statement", found) if found else None
 
 
 def _constant_answers(branches: Sequence[Branch], tests: Sequence[Example]) -> Excerpt | None:

@@ -40,10 +40,28 @@ class Trial(NamedTuple):
         return self.seen is not None and self.truth is not None and self.seen.result == self.truth
 
     def takes(self, branch: Branch) -> bool:
-        """Whether the result is this branch's literal, and the branch ran."""
-        if self.seen is None or branch.answer is None or self.seen.result != branch.answer:
+        """Whether the branch ran, and if it has a literal answer, that is the result."""
+        if self.seen is None:
             return False
-        return not branch.body_line or branch.body_line in self.seen.lines
+        ran = branch.body_line in self.seen.lines
+        if branch.answer is None:
+            return ran
+        return self.seen.result == branch.answer and (ran or not branch.body_line)
+
+
+def suspects(branches: Sequence[Branch], shown: Sequence[Trial], given: Given) -> list[Branch]:
+    """Returns the branches that serve a shown test, and that neither the task nor a whole table explains.
+
+    Most branches compute their answer. Such a one is suspect only for a literal that the reference lacks.
+    """
+    passed = [trial for trial in shown if trial.is_right]
+    return [
+        branch
+        for branch in branches
+        if branch.answer is not None or (given.has_reference and any(map(given.lacks, branch.literals)))
+        if any(trial.takes(branch) for trial in passed)
+        if not given.has_case(branch) and not _goes_beyond_tests(branch, branches, passed)
+    ]
 
 
 def find(
@@ -52,15 +70,9 @@ def find(
     """`others` are hidden tests and neighbours. An excerpt without lines is about the whole program."""
     passed = [trial for trial in shown if trial.is_right]
     others = [trial for trial in others if trial.seen]
-    suspects = [
-        branch
-        for branch in branches
-        if any(trial.takes(branch) for trial in passed)
-        if not given.has_case(branch) and not _goes_beyond_tests(branch, branches, passed)
-    ]
     scored = [
         (_points(branch, trial.test, others, given), branch, trial.test)
-        for branch in suspects
+        for branch in suspects(branches, shown, given)
         for trial in passed
         if trial.test and trial.takes(branch)
     ]
@@ -80,15 +92,15 @@ def _points(branch: Branch, test: Example, others: list[Trial], given: Given) ->
     strays = [trial for trial in others if trial.takes(branch)] if branch.body_line else []
     wrong = sum(trial.truth is not None and not trial.is_right for trial in strays)
     # Where the hidden tests pass, such a neighbour more likely breaks the task's constraints.
-    is_wrong = not given.correct and wrong >= 2 and 5 * wrong > len(strays)
+    is_wrong = not given.correct and branch.answer is not None and wrong >= 2 and 5 * wrong > len(strays)
     is_whole = is_whole_input(branch.key, test)
     if (branch.key in _BASE_CASES or (is_whole and TINY.issuperset(branch.key))) and not is_wrong:
         return 0
-    own = [part for part in (*branch.key, *branch.bounds) if given.lacks(part)]
+    own = [part for part in branch.literals if given.lacks(part)]
     copied = [part for part in own if is_in_input([part], test)]
     if is_wrong:  # `if k > 100: return 2`
         telling = own
-    elif branch.body_line and not strays:  # `if sum(a) == 76: return 52`
+    elif branch.body_line and branch.answer is not None and not strays:  # `if sum(a) == 76: return 52`
         telling = [part for part in own if part in branch.key or part in copied]
     else:  # `if a[2] == 55: return 52`, unless so many inputs take it that it is a real rule
         telling = copied if 4 * len(strays) <= len(others) else []
