@@ -91,8 +91,9 @@ def _points(branch: Branch, test: Example, others: list[Trial], given: Given) ->
     """Scores a branch that gives `test` its answer, by its literals and by the other inputs that take it."""
     strays = [trial for trial in others if trial.takes(branch)] if branch.body_line else []
     wrong = sum(trial.truth is not None and not trial.is_right for trial in strays)
-    # Where the hidden tests pass, such a neighbour more likely breaks the task's constraints.
-    is_wrong = not given.correct and branch.answer is not None and wrong >= 2 and 5 * wrong > len(strays)
+    # Where the hidden tests pass, a few wrong neighbours more likely break the task's constraints.
+    usual = len(strays) / (2 if given.correct else 5)
+    is_wrong = branch.answer is not None and wrong >= 2 and wrong > usual
     is_whole = is_whole_input(branch.key, test)
     if (branch.key in _BASE_CASES or (is_whole and TINY.issuperset(branch.key))) and not is_wrong:
         return 0
