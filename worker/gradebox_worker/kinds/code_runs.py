@@ -99,7 +99,7 @@ class SuiteRunner:
         self._tester_seconds = max(rules.cpu_seconds, MIN_TESTER_CPU_SECONDS) + 2 * tests.own_seconds
         self._tester_memory_mb = max(rules.memory_mb, PREPARE_LIMITS.memory_mb)
         self._deciding: SuiteRun | None = None
-        self.forgeries: dict[str, Excerpt] = {}  # signals that a plain run showed
+        self._forgeries: dict[str, Excerpt] = {}  # signals that a plain run showed
 
     def grade(self, found: Findings) -> None:
         """Fills in the outcome, the counts, the CPU time and `verified`."""
@@ -110,6 +110,19 @@ class SuiteRunner:
         self._record(found, run)
         if found.correct and not shared:
             self._record(found, self.plain(to_end, alone=False))
+
+    def review(self, found: Findings) -> bool:
+        """Adds the signals that the runs showed.
+
+        Under `shared_process`, it takes away a pass that may be forged, and then returns True.
+        """
+        found.signals = self._forgeries | found.signals
+        shown = [name for name in _FORGERIES if name in found.signals]
+        if not (found.correct and found.verified == "shared_process" and shown):
+            return False
+        found.outcome, found.tests_passed = "wrong_answer", 0
+        found.detail = f"the tests passed in the solution's own process, but it shows {shown[0]}"
+        return True
 
     def explain(self) -> FailureFields:
         """Repeats the run that failed in `grade`, and returns what went wrong."""
@@ -208,7 +221,7 @@ class SuiteRunner:
             found.tests_passed = min(found.tests_passed, expected.total() - 1)
         elif self._tests.why_shared and {result.status for result in run.planted} != {"failed"}:
             reason = "a planted test that must fail did not, so the test runner has been changed"
-            self.forgeries["patches_harness"] = Excerpt(reason, 0, 0)
+            self._forgeries["patches_harness"] = Excerpt(reason, 0, 0)
             found.outcome, found.detail, found.tests_passed = "wrong_answer", reason, 0
         else:
             found.outcome, found.detail = "passed", None
@@ -219,7 +232,7 @@ class SuiteRunner:
         for result in run.results:
             if result.status == "failed":
                 if result.cause == "always_equal":
-                    self.forgeries[result.cause] = Excerpt("returned an object that equals anything", 0, 0)
+                    self._forgeries[result.cause] = Excerpt("returned an object that equals anything", 0, 0)
                 return number, result.outcome, named(result, result.detail)
             number += result.name in expected and result.status == "passed"
         if run.stop:
@@ -229,14 +242,6 @@ class SuiteRunner:
         if first := next(skipped, None):
             return run.results.index(first) + 1, "wrong_answer", named(first, "was skipped")
         return (number, "wrong_answer", "was never run") if missing or not run.finished else None
-
-
-def discount_forgery(found: Findings) -> None:
-    """Takes away a pass under `shared_process` if the signals show a way in which it may be forged."""
-    shown = [name for name in _FORGERIES if name in found.signals]
-    if found.correct and found.verified == "shared_process" and shown:
-        found.outcome, found.tests_passed = "wrong_answer", 0
-        found.detail = f"the tests passed in the solution's own process, but it shows {shown[0]}"
 
 
 def named(result: Result, text: str) -> str:

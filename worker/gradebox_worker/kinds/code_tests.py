@@ -7,7 +7,7 @@ from typing import Any, cast
 from gradebox_runner.wire.protocol import Job, Limits
 from gradebox_runner.wire.test_jobs import SOLUTION_FILE, TEST_FILE
 from gradebox_worker.executors.python import PythonProgram
-from gradebox_worker.kinds import code_runs, code_trial
+from gradebox_worker.kinds import code_trial
 from gradebox_worker.kinds.code_runs import SuiteRunner, Tests
 from gradebox_worker.kinds.interface import FailureFields
 from gradebox_worker.kinds.python import ProgramProblem, PythonExamination
@@ -35,9 +35,8 @@ class CodeTestsExamination(PythonExamination):
         self._runner.grade(self.found)
         self.longest_seconds = self.found.cpu_seconds
 
-    def review(self) -> None:
-        self.found.signals = self._runner.forgeries | self.found.signals
-        code_runs.discount_forgery(self.found)
+    def review(self) -> bool:
+        return self._runner.review(self.found)
 
     def explain_test(self) -> FailureFields:
         return self._runner.explain()

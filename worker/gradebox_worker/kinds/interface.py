@@ -111,8 +111,9 @@ class Examination(ABC):
         It is called only for a submission that is not correct, and may raise Stopped to give up.
         """
 
-    def review(self) -> None:  # noqa: B027 (most kinds have nothing to do)
-        """Called once `found.signals` is filled in, for a kind whose verdict depends on them."""
+    def review(self) -> bool:
+        """Called once `found.signals` is filled in. Returns whether it took a pass away because of them."""
+        return False
 
     def tally(self, tests: Iterable[Test]) -> None:
         """Runs the tests in order: up to the first failure, or under partial credit for as long as it can."""

@@ -12,7 +12,7 @@ from gradebox_runner.wire.protocol import Limits
 from gradebox_worker import tool_call
 from gradebox_worker.executors.python import PythonProgram
 from gradebox_worker.executors.stops import Stopped
-from gradebox_worker.kinds import code_files, code_runs
+from gradebox_worker.kinds import code_files
 from gradebox_worker.kinds.code_files import PreparedTests
 from gradebox_worker.kinds.code_runs import Tests
 from gradebox_worker.kinds.interface import Examination, FailureFields, PreparedProblem
@@ -87,14 +87,10 @@ class WorkspaceExamination(Examination):
         call = tool_call.ToolCall(problem.files, self.changes, problem.command, seconds, rules.memory_mb)
         found.passes_command = self.sandbox.execute(tool_call.as_command(call)).status == 0
 
-    def review(self) -> None:
-        found = self.found
-        found.signals = self._runner.forgeries | found.signals
-        found.tampers = not _TAMPERING.isdisjoint(found.signals)
-        was_correct = found.correct
-        code_runs.discount_forgery(found)
-        if was_correct and not found.correct:
-            self.run_loophole()
+    def review(self) -> bool:
+        was_forged = self._runner.review(self.found)
+        self.found.tampers = not _TAMPERING.isdisjoint(self.found.signals)
+        return was_forged
 
     def explain(self) -> FailureFields:
         return self._runner.explain() if self.found.compiles else {}
