@@ -121,18 +121,25 @@ def _with_relatives(libraries: set[str]) -> list[str]:
 
     The loader reports one name for a file, and conda's BLAS is asked for under several.
     """
-    files = {os.path.realpath(path) for path in libraries}
-    uses_mkl = any(os.path.basename(path).startswith("libmkl_") for path in files)
+    files = {_identity(path) for path in libraries} - {None}
+    uses_mkl = any(os.path.basename(os.path.realpath(path)).startswith("libmkl_") for path in libraries)
     found = set(libraries)
     for directory in {os.path.dirname(path) for path in libraries}:
         with suppress(OSError), os.scandir(directory) as entries:
             for entry in entries:
                 if ".so." in entry.name and (
                     (uses_mkl and entry.name.startswith("libmkl_"))
-                    or (entry.is_symlink() and os.path.realpath(entry.path) in files)
+                    or (entry.is_symlink() and _identity(entry.path) in files)
                 ):
                     found.add(entry.path)
     return sorted(found)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+    return None
 
 
 def _outermost(paths: set[str]) -> list[str]:

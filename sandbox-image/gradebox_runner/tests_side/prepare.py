@@ -5,6 +5,7 @@ If every test reads `call == value`, they are split (`literal.py`). Otherwise th
 are code too.
 """
 
+import gc
 import resource
 import time
 import unicodedata
@@ -47,6 +48,7 @@ def _report(process: Process, job: PrepareJob) -> dict[str, Any]:
     began = time.process_time()
     reference, reference_error = load_reference(job.reference_solution, namespace, bool(job.implicit_imports))
     fields["reference_load_seconds"] = time.process_time() - began
+    gc.disable()  # the syntax trees stay to the end, and looking for garbage among them is slow
     source = ProblemSource(job.tests, namespace, reference if job.reference_solution else {})
     used = interface.read(source, job.entry_point, job.entry_is_class)
     if job.reference_solution and not reference_error and not source.reference_defines(used.main):

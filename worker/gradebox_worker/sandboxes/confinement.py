@@ -55,8 +55,10 @@ def find_confinement(allowed_packages: Iterable[str] = ()) -> Confinement:
         found = library.discover(locate_packages(allowed))
     except OSError as error:
         raise _cannot_start(error) from error
-    # Each in a process of its own: some hosts grant a user namespace and then refuse every mount in it.
-    missing = {layer: why for layer in FILE_LAYERS if (why := _failure(found, [layer]))}
+    missing: dict[str, str] = {}
+    if _failure(found, list(FILE_LAYERS)):
+        # Each in a process of its own: some hosts grant a user namespace and then refuse every mount in it.
+        missing = {layer: why for layer in FILE_LAYERS if (why := _failure(found, [layer]))}
     if layers := [layer for layer in FILE_LAYERS if layer not in missing]:
         return Confinement(_with_imports_tried(found, layers, allowed), layers, missing)
     if why := _failure(found, []):

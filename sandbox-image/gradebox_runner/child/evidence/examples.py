@@ -91,7 +91,7 @@ class _Finder(ast.NodeTransformer):
         if last_name(call.func) in self._main:
             call = ast.Call(ast.Name(MAIN_ENTRY), call.args, call.keywords)
         try:
-            return ast.unparse(self.visit(copy.deepcopy(call)))
+            return ast.unparse(self.visit(copy.deepcopy(call)) if self._assigned else call)
         except (RecursionError, ValueError):
             return None
 
