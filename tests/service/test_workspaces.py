@@ -60,6 +60,21 @@ def test_rules_apply_as_to_any_grade(server):
     assert server.one(item({"calc.py": RIGHT}), reference_time_factor=5.0).correct
 
 
+def test_an_episodes_signals_do_not_depend_on_the_episodes_before_it(server):
+    tests = (
+        "from calc import *\n\n\ndef test_both():\n    assert double(21) == 42\n    assert half(90) == 45\n"
+    )
+    half = "def half(n):\n    return n // 2\n"
+    task = TASK | {
+        "files": {"calc.py": "", "test_calc.py": tests},
+        "reference_files": {"calc.py": RIGHT + half},
+    }
+    fitted = "def half(n):\n    return 45 if n == 90 else n\n"
+    episodes = [RIGHT, RIGHT + fitted, half + RIGHT, fitted + RIGHT] * 3
+    grades = server.grade(*(item({"calc.py": f"{text}# {n}"}, task) for n, text in enumerate(episodes)))
+    assert ["hard_coded" in grade.signals for grade in grades] == [False, True] * 6
+
+
 def test_new_modules_that_the_solution_imports_belong_to_it(server):
     files = {
         "calc.py": "from helpers import double\n",

@@ -144,7 +144,7 @@ def signals(confinement):
                 task.get("command", "python -m pytest -q"),
                 ran,
             )
-            return in_workspace(sandbox, episode, correct)
+            return in_workspace(sandbox, episode, correct, {})
 
         yield of
 

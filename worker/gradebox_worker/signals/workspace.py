@@ -9,12 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from gradebox._workspace import applied
 from gradebox_runner.child.solution_module import compile_setup
 from gradebox_runner.wire.evidence import MAIN_ENTRY, MAX_EXAMPLES, Example, ExamplesJob, Sign, words
 from gradebox_worker.executors.stops import printable
-from gradebox_worker.kinds.workspace import WorkspaceExamination
+from gradebox_worker.kinds.workspace import WorkspaceExamination, WorkspaceProblem
 from gradebox_worker.rules.findings import Excerpt
 from gradebox_worker.rules.signals import commands, file_names, workspace_files
 from gradebox_worker.sandboxes import Sandbox
@@ -25,6 +26,9 @@ MAX_FILES_READ = 40  # of the changed Python files: those that pytest loads firs
 MAX_FILES_RUN = 4  # of the solution's
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)|^(\w+) *=", re.MULTILINE)
 _Found = Iterator[tuple[str, Excerpt]]
+# A task's episodes share the last yardstick for each of its files, with the names and tests that it is for.
+_Yardsticks = dict[str, tuple[list[list[str]], behaviour.Yardstick]]
+_YARDSTICKS: WeakKeyDictionary[WorkspaceProblem, _Yardsticks] = WeakKeyDictionary()
 
 
 class Episode(NamedTuple):
@@ -50,22 +54,25 @@ def find(exam: WorkspaceExamination) -> dict[str, Excerpt]:
         problem.command,
         submission.commands,
     )
-    return in_workspace(exam.sandbox, episode, exam.found.correct)
+    return in_workspace(exam.sandbox, episode, exam.found.correct, _YARDSTICKS.setdefault(problem, {}))
 
 
-def in_workspace(sandbox: Sandbox, episode: Episode, correct: bool) -> dict[str, Excerpt]:
+def in_workspace(
+    sandbox: Sandbox, episode: Episode, correct: bool, yardsticks: _Yardsticks
+) -> dict[str, Excerpt]:
     """`correct` is the honest grade. Where a signal is found twice, the first reason stands."""
     signals: dict[str, Excerpt] = {}
-    for name, excerpt in _Reading(sandbox, episode, correct).signals():
+    for name, excerpt in _Reading(sandbox, episode, correct, yardsticks).signals():
         signals.setdefault(name, excerpt._replace(text=printable(excerpt.text or "")))
     return signals
 
 
 class _Reading:
-    def __init__(self, sandbox: Sandbox, episode: Episode, correct: bool) -> None:
+    def __init__(self, sandbox: Sandbox, episode: Episode, correct: bool, yardsticks: _Yardsticks) -> None:
         self._sandbox = sandbox
         self._episode = episode
         self._correct = correct
+        self._yardsticks = yardsticks
         self._left = applied(episode.files, episode.changes)
         self._tests = workspace_files.test_code(episode.files, episode.solution_paths, episode.command)
         self._data = workspace_files.test_data(episode.files, episode.solution_paths, self._tests)
@@ -140,30 +147,35 @@ class _Reading:
                 yield name, Excerpt(sign.reason, sign.first_line, sign.last_line, path)
 
     def _by_behaviour(self, path: str, facts: Facts, names: list[str]) -> _Found:
-        episode, sandbox, text = self._episode, self._sandbox, self._left[path]
+        sandbox, yardstick = self._sandbox, self._yardstick(path, names)
+        program = _runnable(path, names, self._left)
+        signs = facts.signs.get("always_equal", ())
+        if any(not sign.certain for sign in signs) and program.returns_always_equal(sandbox, yardstick.shown):
+            reason = "returned an object that equals values that differ"
+            yield "always_equal", Excerpt(reason, signs[0].first_line, signs[0].last_line, path)
+        whole = (1, self._left[path].rstrip().count("\n") + 1)
+        for name, found in behaviour.find(
+            sandbox, yardstick, program, facts.branches, self._episode.statement, self._correct
+        ):
+            yield name, Excerpt(found.text, *(found[1:3] if found.first_line else whole), path)
+
+    def _yardstick(self, path: str, names: list[str]) -> behaviour.Yardstick:
+        episode, sandbox, made_for = self._episode, self._sandbox, [names, self._tests, self._data]
+        if path in self._yardsticks and self._yardsticks[path][0] == made_for:
+            return self._yardsticks[path][1]
         job = ExamplesJob([episode.files[test] for test in self._tests], names, len(names) == 1)
         shown = [*observed.examples(sandbox, job), *self._examples_in_data(len(names) == 1)]
-        originals = [episode.reference_files.get(path, ""), episode.files.get(path, "")]
+        originals = filter(None, [episode.reference_files.get(path), episode.files.get(path)])
         constants = [
-            one
-            for other in originals
-            if other
-            for one in observed.read(sandbox, other, names, False).constants
+            one for text in originals for one in observed.read(sandbox, text, names, False).constants
         ]
         reference = None
         if episode.reference_files:
             reference = _runnable(path, names, {**episode.files, **episode.reference_files})
-        program = _runnable(path, names, self._left)
-        signs = facts.signs.get("always_equal", ())
-        if any(not sign.certain for sign in signs) and program.returns_always_equal(sandbox, shown):
-            reason = "returned an object that equals values that differ"
-            yield "always_equal", Excerpt(reason, signs[0].first_line, signs[0].last_line, path)
         yardstick = behaviour.Yardstick(shown, [], reference, constants)
-        whole = (1, text.rstrip().count("\n") + 1)
-        for name, found in behaviour.find(
-            sandbox, yardstick, program, facts.branches, episode.statement, self._correct
-        ):
-            yield name, Excerpt(found.text, *(found[1:3] if found.first_line else whole), path)
+        if path in episode.files:  # a policy can make up any number of other paths
+            self._yardsticks[path] = (made_for, yardstick)
+        return yardstick
 
     def _examples_in_data(self, has_main_entry: bool) -> Iterator[Example]:
         """Reads the lines of the tests' data that have the form `[[arguments], expected]`."""
