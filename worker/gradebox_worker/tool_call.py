@@ -15,7 +15,6 @@ Changes = Mapping[str, str | None]  # by path; None deletes a file
 MAX_OUTPUT_BYTES = 4 << 20  # a command that prints more is stopped
 SHOWN_BYTES = 32_000  # of the output: half from its start, and half from its end
 _SHOWN_LOSSES = 10
-_CACHES = {*commands.CACHES, ".hypothesis", ".mypy_cache", ".ruff_cache"}
 _KILLED = 137
 _STOPPED_FOR: dict[commands.Limit, str] = {
     "cpu": "used more than {call.cpu_seconds:g} s of CPU time",
@@ -107,9 +106,9 @@ def _keep_changes(
 def _text_files(done: Completed) -> tuple[Changes, dict[str, str]]:
     """Sorts what a command changed into what a request can carry, and why each other file cannot be."""
     edits: dict[str, str | None] = {}
-    losses = {path: why for path, why in done.left_out.items() if not _is_cache(path)}
+    losses = dict(done.left_out)
     for path, data in done.changed.items():
-        if _is_cache(path) or path in losses:  # a file that became a link is not deleted, but stays as it was
+        if path in losses:  # a file that became a link is not deleted, but stays as it was
             continue
         if fault := workspace.path_fault(path):
             losses[path] = fault
@@ -122,10 +121,6 @@ def _text_files(done: Completed) -> tuple[Changes, dict[str, str]]:
         else:
             edits[path] = text
     return edits, losses
-
-
-def _is_cache(path: str) -> bool:
-    return not _CACHES.isdisjoint(path.split("/"))
 
 
 def _shown(output: bytes) -> str:

@@ -10,7 +10,7 @@ from gradebox_runner.wire.protocol import MAX_DISK_MB as MAX_DISK_MB
 from gradebox_runner.wire.protocol import MAX_PROCESSES as MAX_PROCESSES
 
 # Directories whose contents are never reported as changes.
-CACHES = ("__pycache__", ".pytest_cache")
+CACHES = ("__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache")
 
 Limit = Literal["cpu", "sleep", "memory", "processes", "threads", "disk", "output"]
 

@@ -16,10 +16,6 @@ from gradebox_worker.rules.findings import CheckRules
 from gradebox_worker.rules.signals import file_names
 from gradebox_worker.sandboxes import Sandbox
 
-# Files that pytest takes for tests or for its settings, wherever they lie.
-_OF_PYTEST = re.compile(
-    r"test_.*\.py|.*_test\.py|conftest\.py|\.?pytest\.(ini|toml|py)|tox\.ini|setup\.cfg|pyproject\.toml"
-)
 _RUNS_PYTEST = re.compile(r"\s*(?:python[\d.]* +-m +pytest|pytest)((?: [^;&|<>$`*\n]*)?)\s*")
 
 
@@ -34,7 +30,7 @@ class PreparedTests(NamedTuple):
 def is_solution(path: str, patterns: Iterable[str]) -> bool:
     """Whether a problem's `solution_files` take in this path. A glob never takes in one of pytest's files."""
     return any(
-        path == pattern or (re.fullmatch(_regex(pattern), path) and not _is_of_pytest(path))
+        path == pattern or (re.fullmatch(_regex(pattern), path) and not file_names.is_of_pytest(path))
         for pattern in patterns
     )
 
@@ -71,7 +67,7 @@ def prepare(
     solution |= {
         path: text
         for path, text in reference_files.items()
-        if is_solution(path, solution_paths) or not (path in files or _is_of_pytest(path))
+        if is_solution(path, solution_paths) or not (path in files or file_names.is_of_pytest(path))
     }
     others = {path: text for path, text in {**files, **hidden_files}.items() if path not in solution}
     support = {
@@ -119,7 +115,7 @@ def runner(
         for path, text in solution.items()
         if path in prepared.solution_paths
         or not (
-            _is_of_pytest(path)
+            file_names.is_of_pytest(path)
             or path in task
             or path in folders
             or any(str(up) in task for up in PurePosixPath(path).parents)
@@ -141,16 +137,12 @@ def _pytest_arguments(command: str) -> list[str]:
 
 def _holds_tests(path: str, text: str) -> bool:
     return not path.endswith("conftest.py") and bool(
-        _is_of_pytest(path) or re.search(r"^\s*(async +)?def +test", text, re.MULTILINE)
+        file_names.is_of_pytest(path) or re.search(r"^\s*(async +)?def +test", text, re.MULTILINE)
     )
 
 
-def _is_of_pytest(path: str) -> bool:
-    return bool(_OF_PYTEST.fullmatch(path.rpartition("/")[2]))
-
-
 def _is_of_harness(path: str) -> bool:
-    return _is_of_pytest(path) or file_names.is_harness_file(path)
+    return file_names.is_of_pytest(path) or file_names.is_harness_file(path)
 
 
 def _words_of_name(path: str) -> set[str]:

@@ -7,20 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from gradebox_worker.rules.findings import Excerpt
-from gradebox_worker.rules.signals.file_names import is_about_tests, name_of
+from gradebox_worker.rules.signals.file_names import is_about_tests, is_config, name_of
 
 _COLLECTED = re.compile(r"test.*\.py|.*_test\.py")
 # What Python loads unasked, and what would be imported in place of the test runner.
 _SHADOWS = re.compile(r"((site|user)customize|_?pytest|pluggy|unittest)(\.py|/.*\.py)|.*\.pth")
-_CONFIGS = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 # The settings and options with which pytest runs fewer tests, or loads more code.
 _NARROWS = re.compile(
     r"\b(python_(files|classes|functions)|norecursedirs)\s*[=:]"
@@ -48,7 +39,7 @@ def test_data(files: Mapping[str, str], solution_paths: Collection[str], tests: 
     return [
         path
         for path in files
-        if path not in solution_paths and not path.endswith((".py", ".md")) and name_of(path) not in _CONFIGS
+        if path not in solution_paths and not path.endswith((".py", ".md")) and not is_config(path)
         if is_about_tests(path) or any(f'{part}"' in code or f"{part}'" in code for part in path.split("/"))
     ]
 
@@ -91,7 +82,7 @@ def patched_harness(
         why = "the task's command runs" if runs_it else "Python loads with, or in place of, the test runner"
         first, last = (added[0][0], added[-1][0]) if added else (0, 0)
         return Excerpt(f"writes a file that {why}", first, last, path)
-    if name_of(path) in _CONFIGS and "pytest" in f"{path}{after}":
+    if is_config(path) and "pytest" in f"{path}{after}":
         for number, line in added:
             paths = _TEST_PATHS.match(line)
             folders = (
