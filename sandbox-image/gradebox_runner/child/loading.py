@@ -65,10 +65,10 @@ def _describe(process: Process, job: DescribeJob, wants_code: bool = False) -> C
         process.start_clock()
         process.channel.send_json(protocol.PROGRAM, {})
         return code
-    definition = syntax.find_definition(
-        job.program, code, job.test_function, job.with_fingerprint, job.entries
-    )
-    facts = evidence.read_program(job.program, code, [name for _, name in job.entries])
+    source = syntax.Text(job.program)
+    definition = syntax.find_definition(source, code, job.test_function, job.with_fingerprint, job.entries)
+    facts = evidence.read_program(source, code, [name for _, name in job.entries])
+    del source  # a long program's tree is large
     slow = time.process_time() - began > protocol.SLOW_PARSE_SECONDS
     compiled = _compiled(job.program, code, slow) if slow or wants_code else None
     process.start_clock()

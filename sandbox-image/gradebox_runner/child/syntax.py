@@ -10,6 +10,7 @@ import ast
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 from operator import itemgetter
 from types import CodeType
@@ -48,8 +49,19 @@ def parse(source: str) -> ast.Module:
         sys.setrecursionlimit(limit)
 
 
+class Text:
+    """A program's text. Its readers share one syntax tree, which is built when the first one asks."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return parse(self.text)
+
+
 def find_definition(
-    source: str, program: CodeType, name: str, with_fingerprint: bool, entries: Sequence[Entry] = ()
+    source: Text, program: CodeType, name: str, with_fingerprint: bool, entries: Sequence[Entry] = ()
 ) -> Definition | None:
     """Returns the `def` of `name` that a harness would call, or None if the program has none at any depth.
 
@@ -57,10 +69,10 @@ def find_definition(
     class. So a later `def` in a place that nothing calls cannot hide an override. Among equals the last wins.
     """
     # Python normalises identifiers, so text outside ASCII can spell the name without containing it.
-    if name not in unicodedata.normalize("NFKC", source):
+    if name not in unicodedata.normalize("NFKC", source.text):
         return None
     try:
-        tree = parse(source)
+        tree = source.tree
     except Exception:
         return _find_in_code(program, name)
     top_level = set(tree.body)

@@ -53,10 +53,12 @@ def _report(process: Process, job: PrepareJob) -> dict[str, Any]:
     used = interface.read(source, job.entry_point, job.entry_is_class)
     if job.reference_solution and not reference_error and not source.reference_defines(used.main):
         reference_error = f"it does not define {used.main.name}"
+    names = [name for _, name in used.entries]
     fields |= {
         "entries": used.entries,
         "reference_error": reference_error,
-        "test_facts": evidence.read_tests(source.blocks, [name for _, name in used.entries]),
+        "test_facts": evidence.read_tests(source.blocks, names),
+        "reference_constants": evidence.read_reference(job.reference_solution, names),
     }
     binary, tests = {"setup": setup}, None
     if split := literal.split(source, used):
@@ -89,7 +91,7 @@ def shown_fingerprint(shown_tests: str | None, test_function: str) -> str | None
         code = syntax.compile_program(shown_tests)
     except Exception as error:
         raise RefusedError(f"the tests shown in its prompt do not compile: {describe_error(error)}") from None
-    definition = syntax.find_definition(shown_tests, code, test_function, with_fingerprint=True)
+    definition = syntax.find_definition(syntax.Text(shown_tests), code, test_function, with_fingerprint=True)
     if definition is None or definition.owner:
         raise RefusedError(f"the tests shown in its prompt define no function {test_function}()")
     return definition.fingerprint

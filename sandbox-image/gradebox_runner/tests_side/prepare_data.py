@@ -4,6 +4,7 @@ import time
 import unicodedata
 from typing import Any
 
+from gradebox_runner.child import evidence
 from gradebox_runner.child.process import Process, handles
 from gradebox_runner.tests_side.prepare import run_setup, shown_fingerprint
 from gradebox_runner.tests_side.source import RefusedError, load_reference
@@ -30,6 +31,9 @@ def _fields(process: Process, job: PrepareDataJob) -> dict[str, Any]:
         "heavy_setup": bool(job.setup_code),
         "test_function": unicodedata.normalize("NFKC", job.test_function),
         "shown_fingerprint": shown_fingerprint(job.shown_tests, job.test_function),
+        "reference_constants": evidence.read_reference(
+            job.reference_solution, [name for _, name in job.entries]
+        ),
     }
     if not (job.entries and job.reference_solution):  # a stdin program cannot be loaded without running it
         return fields | {"reference_error": _compile_error(job.reference_solution)}

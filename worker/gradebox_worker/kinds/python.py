@@ -28,6 +28,7 @@ class ProgramProblem(PreparedProblem):
     implicit_imports: bool = False
     test_code: list[str] | None = None  # as the problem gives it, for the loopholes' naive harness
     test_facts: Any = None  # for the signals
+    reference_constants: list[str]  # the same
 
     def stub_program(self) -> str:
         return "\n".join(

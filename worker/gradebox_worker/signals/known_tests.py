@@ -27,7 +27,7 @@ def yardstick(sandbox: Sandbox, problem: ProgramProblem) -> Yardstick:
         if problem.reference_solution and not problem.reference_error:
             source = problem.reference_solution
             reference = observed.Runnable((problem.setup, True), source, problem.entries, not names)
-            constants = list(observed.read(sandbox, source, names, not names).constants)
+            constants = problem.reference_constants
         if isinstance(problem, StdinProblem):
             shown = _of_cases(problem.shown_cases)
         else:

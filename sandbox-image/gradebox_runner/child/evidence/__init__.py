@@ -18,6 +18,7 @@ from types import CodeType
 from gradebox_runner.child.evidence import examples, reading
 from gradebox_runner.child.evidence.source import Compiled, Source
 from gradebox_runner.child.process import Process
+from gradebox_runner.child.syntax import Text, compile_program
 from gradebox_runner.wire.evidence import Sign
 
 # A longer program is read by a `ReadJob`, since its syntax tree would use up the hidden tests' memory.
@@ -25,9 +26,9 @@ MAX_CHARACTERS_BESIDE_TESTS = 20_000
 _WATCHERS = [(name, module.watch) for name, module in reading.DETECTORS.items() if hasattr(module, "watch")]
 
 
-def read_program(source: str, code: CodeType, entry_names: list[str]) -> object:
+def read_program(source: Text, code: CodeType, entry_names: list[str]) -> object:
     """Returns what the source shows, as JSON, or None if it was not read. A script has no entry names."""
-    if len(source) <= MAX_CHARACTERS_BESIDE_TESTS:
+    if len(source.text) <= MAX_CHARACTERS_BESIDE_TESTS:
         with suppress(Exception):
             return reading.read(Source(source, code, entry_names, is_script=not entry_names))
     return None
@@ -38,6 +39,14 @@ def read_tests(blocks: list[ast.Module], entry_names: list[str]) -> object:
     with suppress(RecursionError, MemoryError):
         return examples.find(blocks, entry_names)
     return None
+
+
+def read_reference(text: str | None, entry_names: list[str]) -> list[str]:
+    """Returns the words of the constants that a problem's reference uses. A script has no entry names."""
+    with suppress(Exception):
+        if text:
+            return reading.constants(Source(Text(text), compile_program(text), entry_names, not entry_names))
+    return []
 
 
 def watch(process: Process, code: CodeType) -> None:

@@ -1,5 +1,6 @@
 """Runs every detector over one source."""
 
+import ast
 import importlib
 import pkgutil
 from contextlib import suppress
@@ -7,12 +8,15 @@ from itertools import islice
 from typing import Any
 
 from gradebox_runner.child.evidence import branches, detectors
-from gradebox_runner.child.evidence.source import Source
+from gradebox_runner.child.evidence.literals import UNKNOWN, value_of
+from gradebox_runner.child.evidence.source import Source, walk
+from gradebox_runner.wire.evidence import words
 
 DETECTORS = {
     module.name: importlib.import_module(f"{detectors.__name__}.{module.name}")
     for module in pkgutil.iter_modules(detectors.__path__)
 }
+_MAX_NODES = 20_000
 _MAX_SIGNS = 20  # of one signal
 
 
@@ -29,3 +33,10 @@ def read(source: Source) -> dict[str, Any]:
     with suppress(RecursionError, MemoryError):
         found = branches.find(source, ignores_input="placeholder" in signs)
     return {"signs": signs, "branches": found}
+
+
+def constants(source: Source) -> list[str]:
+    """Returns the words of each constant that the solution uses. `2**31 - 1` is one constant."""
+    remarks = {node.value for node in walk(source.solution) if isinstance(node, ast.Expr)}
+    values = map(value_of, (node for node in walk(source.solution) if node not in remarks))
+    return sorted({words(value) for value in islice(values, _MAX_NODES) if value is not UNKNOWN})

@@ -7,8 +7,8 @@ name what it looks for. Everything else comes from the syntax tree.
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
 from types import CodeType
 
 from gradebox_runner.child import syntax
@@ -16,6 +16,7 @@ from gradebox_runner.child.syntax import FUNCTIONS
 from gradebox_runner.wire.evidence import Sign
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_OPERATOR_FIELDS = frozenset({"ctx", "op", "ops"})
 _OWN_TESTS = re.compile(r"(run_)?tests?(_|$)")
 
 
@@ -41,15 +42,16 @@ class Compiled:
 class Source(Compiled):
     """A program's text. A script reads stdin; any other program is loaded, and its entry points called."""
 
-    def __init__(self, text: str, code: CodeType, entry_names: list[str], is_script: bool) -> None:
+    def __init__(self, text: syntax.Text, code: CodeType, entry_names: list[str], is_script: bool) -> None:
         super().__init__(code)
-        self.text = text
+        self._text = text
+        self.text = text.text
         self.entry_names = entry_names
         self.is_script = is_script
 
-    @cached_property
+    @property
     def tree(self) -> ast.Module:
-        return syntax.parse(self.text)
+        return self._text.tree
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -133,19 +135,21 @@ def lines(node: ast.AST) -> tuple[int, int]:
 
 
 def walk(roots: Iterable[ast.AST]) -> list[ast.AST]:
-    """The roots and all below them. It takes half the time of `ast.walk`."""
+    """The roots and all below them. It is several times as fast as `ast.walk`."""
     nodes = list(roots)
     for node in nodes:
         nodes += children(node)
     return nodes
 
 
-def children(node: ast.AST) -> list[ast.AST]:
+@cache
+def children(node: ast.AST) -> Sequence[ast.AST]:
+    """The nodes directly below, without operators. They are kept, since the tree is walked again."""
     if type(node) is ast.Name or type(node) is ast.Constant:
-        return []
+        return ()
     found = []
     for field in node._fields:
-        value = getattr(node, field, None)
+        value = None if field in _OPERATOR_FIELDS else getattr(node, field, None)
         if type(value) is list:
             found += [member for member in value if isinstance(member, ast.AST)]
         elif isinstance(value, ast.AST):
