@@ -13,17 +13,28 @@ import gradebox_worker
 from gradebox import Grade, read_items
 from harness import STEP, Deployment, Figures, options, seconds_for, unseen
 
+_NOTHING = "lambda *given, **named: ()"
+# For each choice, the files to overwrite in the copy.
 _CUT_OUT = {
-    "gradebox_runner/child/evidence/__init__.py": "read_program = read_tests = watch = lambda *given: None",
-    "gradebox_worker/signals/gather.py": "def find(exam): return {}",
-    "gradebox_worker/rules/signals/file_blocks.py": "def find(answer): return ()",
+    "all": {
+        "gradebox_runner/child/evidence/__init__.py": f"read_program = read_reference = {_NOTHING}\n"
+        f"read_tests = watch = {_NOTHING}",
+        "gradebox_worker/signals/gather.py": "def find(exam): return {}",
+        "gradebox_worker/rules/signals/file_blocks.py": f"find = {_NOTHING}",
+    },
+    "behaviour": {
+        "gradebox_runner/child/evidence/branches.py": f"find = {_NOTHING}",
+        "gradebox_worker/signals/behaviour.py": "from collections import namedtuple\n"
+        f"Yardstick = namedtuple('Yardstick', 'shown hidden reference constants')\nfind = {_NOTHING}",
+    },
 }
+_BY_BEHAVIOUR = {"hard_coded", "stateful"}
 
 
-def copy_without_signals(folder: Path) -> None:
+def copy_without(cut_out: str, folder: Path) -> None:
     for package in (gradebox_runner, gradebox_worker):
         shutil.copytree(package.__path__[0], folder / package.__name__)
-    for name, text in _CUT_OUT.items():
+    for name, text in _CUT_OUT[cut_out].items():
         (folder / name).write_text(text)
 
 
@@ -32,11 +43,15 @@ def verdicts(grades: list[Grade]) -> list[tuple[object, ...]]:
 
 
 def main() -> None:
-    arguments = options(__doc__, repeats=16).parse_args()
+    parser = options(__doc__, repeats=16)
+    parser.add_argument(
+        "--cut-out", choices=_CUT_OUT, default="all", help="behaviour: hard_coded and stateful"
+    )
+    arguments = parser.parse_args()
     items = list(read_items(arguments.data / "rollouts.jsonl.gz"))
     figures, totals = Figures(), {True: 0.0, False: 0.0}
     with tempfile.TemporaryDirectory() as folder, Deployment(arguments, queued=False) as whole:
-        copy_without_signals(Path(folder))
+        copy_without(arguments.cut_out, Path(folder))
         with mock.patch.dict(os.environ, PYTHONPATH=folder):
             cut = Deployment(arguments, queued=False)
         with cut:
@@ -44,8 +59,10 @@ def main() -> None:
             for repeat in range(arguments.repeats):
                 step = random.Random(repeat).sample(items, STEP)
                 with_signals, without = (client.grade(step).grades for client in clients.values())
-                if verdicts(with_signals) != verdicts(without) or any(grade.signals for grade in without):
-                    sys.exit("the copy should give the same rewards and labels, and no signals")
+                left = {name for grade in without for name in grade.signals}
+                left &= _BY_BEHAVIOUR if arguments.cut_out == "behaviour" else left
+                if verdicts(with_signals) != verdicts(without) or left:
+                    sys.exit("the copy should give the same rewards and labels, and none of those signals")
                 seconds = {True: 0.0, False: 0.0}
                 for side in (True, False, False, True):  # a shared machine's speed drifts
                     seconds[side] += seconds_for(clients[side].grade, unseen(step)) / 2
