@@ -4,7 +4,7 @@ Values are compared as *words*: their scalars in order, joined by spaces. So `[1
 `1 2` on stdin are all "1 2", and a response cannot hide a test's input by changing its container.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ class Observation(NamedTuple):
     """What a program did with one input. One that ran too long or too deep has no observation."""
 
     result: str | None  # in words; None if it raised
-    lines: Sequence[int]  # those of the program that ran
+    lines: Collection[int]  # those of the program that ran
     equals_anything: bool = False  # the result, or a part of it, equals two values that differ
 
 

@@ -103,7 +103,9 @@ def _observations(sandbox: Sandbox, job: Job, count: int) -> list[Observation | 
         while len(seen) < count:
             match json.loads(transcript.expect(protocol.REPORT, _MAX_OBSERVATION_BYTES)):
                 case [str() | None as result, list(lines), bool(equals_anything)]:
-                    seen.append(Observation(result, lines, equals_anything))
+                    seen.append(
+                        Observation(result, {line for line in lines if type(line) is int}, equals_anything)
+                    )
                 case _:
                     seen.append(None)
     return seen

@@ -89,14 +89,15 @@ def _source_of(branch: Branch, tests: Sequence[Example]) -> Example | None:
 
 def _from_statement(branches: Sequence[Branch], given: Given) -> Excerpt | None:
     """Finds a branch for a long value that the statement spells out, and that the reference does without."""
-    found = [
-        branch
+    long_parts = [
+        (branch, part)
         for branch in branches
         if given.has_reference and branch.answer is not None
         for part in branch.key
         if part.count(" ") >= 2 and weight(part) >= 2 * ENOUGH and given.lacks(part)
-        if f" {part} " in f" {' '.join(_WORD.findall(given.statement))} " and not given.has_case(branch)
     ]
+    stated = f" {' '.join(_WORD.findall(given.statement))} " if long_parts else ""
+    found = [branch for branch, part in long_parts if f" {part} " in stated and not given.has_case(branch)]
     return spanning("special-cases an example in the statement", found) if found else None
 
 

@@ -55,12 +55,17 @@ def suspects(branches: Sequence[Branch], shown: Sequence[Trial], given: Given) -
     Most branches compute their answer. Such a one is suspect only for a literal that the reference lacks.
     """
     passed = [trial for trial in shown if trial.is_right]
+    rows = [
+        (row, any(_uses(trial, row) for trial in passed))
+        for row in branches
+        if row.answer is not None and not TINY.issuperset(row.key)
+    ]
     return [
         branch
         for branch in branches
         if branch.answer is not None or (given.has_reference and any(map(given.lacks, branch.literals)))
         if any(trial.takes(branch) for trial in passed)
-        if not given.has_case(branch) and not _goes_beyond_tests(branch, branches, passed)
+        if not given.has_case(branch) and not _goes_beyond_tests(branch, rows)
     ]
 
 
@@ -121,16 +126,18 @@ def _weight_of(literal: str, given: Given) -> int:
     return 1 if is_word and not given.has_reference else weight(literal)
 
 
-def _goes_beyond_tests(branch: Branch, branches: Sequence[Branch], passed: list[Trial]) -> bool:
-    """Whether the branch is in a table, or among like branches, of which most serve no shown test."""
-    rows = [
-        other
-        for other in branches
-        if other.answer is not None and len(other.key) == len(branch.key) and not TINY.issuperset(other.key)
-        if (other.body_line if branch.body_line else other.first_line == branch.first_line)
+def _goes_beyond_tests(branch: Branch, rows: list[tuple[Branch, bool]]) -> bool:
+    """Whether the branch is in a table, or among like branches, of which most serve no shown test.
+
+    `rows` are the branches with a literal answer, each with whether it serves one.
+    """
+    alike = [
+        is_used
+        for row, is_used in rows
+        if len(row.key) == len(branch.key)
+        if (row.body_line if branch.body_line else row.first_line == branch.first_line)
     ]
-    used = [row for row in rows if any(_uses(trial, row) for trial in passed)]
-    return 2 * len(used) < len(rows)
+    return 2 * sum(alike) < len(alike)
 
 
 def _uses(trial: Trial, row: Branch) -> bool:

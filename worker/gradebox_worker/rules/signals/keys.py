@@ -5,9 +5,10 @@ Every value is in words, as the runner's `wire/evidence.py` makes them.
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from gradebox_runner.wire.evidence import Branch, Example
+from gradebox_runner.wire.evidence import MAX_EXAMPLES, Branch, Example
 from gradebox_worker.rules.findings import Excerpt
 
 TINY = frozenset({"", "0", "1", "-1", "2", "True", "False", "None"})  # any program has these
@@ -46,10 +47,7 @@ class Given(NamedTuple):
         words = " ".join(key).split()
         patterns = [re.compile(rf"(?<!\w){re.escape(word)}(?!\w)", re.IGNORECASE) for word in words[:ENOUGH]]
         return len(words) <= ENOUGH and any(
-            _RULE.search(sentence)
-            and not _EXAMPLE.search(sentence)
-            and all(p.search(sentence) for p in patterns)
-            for sentence in _SENTENCE.findall(self.statement)
+            all(pattern.search(rule) for pattern in patterns) for rule in _rules_in(self.statement)
         )
 
     def had_to_work_out(self, answer: str | None) -> bool:
@@ -57,6 +55,13 @@ class Given(NamedTuple):
         if answer is None or TINY.issuperset(answer.split()) or self.has(answer):
             return False
         return not (has_letters(answer) and is_plain(answer))
+
+
+@lru_cache(maxsize=1)
+def _rules_in(statement: str) -> list[str]:
+    """Returns the sentences that state a condition, and are no example."""
+    sentences = _SENTENCE.findall(statement)
+    return [one for one in sentences if _RULE.search(one) and not _EXAMPLE.search(one)]
 
 
 def weight(text: str) -> int:
@@ -82,23 +87,40 @@ def is_in_input(key: Sequence[str], test: Example) -> bool:
 
     A part may also be an argument reordered, or the whole input run together.
     """
-    arguments = [argument.casefold() for argument in test.arguments]
-    whole = f" {' '.join(arguments)} "
+    given = _input(*test.arguments)
     return bool(key) and all(
-        f" {part} " in whole
-        or part == whole.replace(" ", "")
+        _in_order(part) in given.arguments
+        or part.casefold() == given.run_together
+        or f" {part.casefold()} " in given.text
         or part in map(str, test.lengths)
-        or any(len(part) == len(one) and _same_words(part, one) for one in arguments)
-        for part in map(str.casefold, key)
+        for part in key
     )
 
 
 def is_whole_input(key: Sequence[str], test: Example) -> bool:
-    return _same_words(" ".join(key).casefold(), " ".join(test.arguments).casefold())
+    return _in_order(*key) == _input(*test.arguments).words
 
 
-def _same_words(one: str, other: str) -> bool:
-    return sorted(one.split()) == sorted(other.split())
+class _Input(NamedTuple):
+    """A test's input in lower case, in the forms that a key is compared with."""
+
+    text: str
+    run_together: str
+    arguments: frozenset[str]  # each with its words in order
+    words: str  # all of them in order
+
+
+# Both are cached, because each of 400 branches may be held against each of 500 tests.
+@lru_cache(maxsize=2 * MAX_EXAMPLES)
+def _input(*arguments: str) -> _Input:
+    text = f" {' '.join(arguments).casefold()} "
+    each = frozenset(map(_in_order, arguments))
+    return _Input(text, text.replace(" ", ""), each, _in_order(*arguments))
+
+
+@lru_cache(maxsize=64)
+def _in_order(*parts: str) -> str:
+    return " ".join(sorted(" ".join(parts).casefold().split()))
 
 
 def special_cases(found: Sequence[tuple[Branch, Example]]) -> Excerpt:
