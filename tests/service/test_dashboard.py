@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from support.processes import Server, cli
+from support.processes import Server, cli, wait_for
 from support.samples import EDGE_PROBLEMS, EMPTY_TEST, RIGHT, WRONG, fenced, hack, peaks
 
 HTML = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
@@ -155,7 +155,12 @@ def test_from_an_alert_to_the_first_hack_its_siblings_a_search_and_a_note(page, 
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".failure")).to_contain_text(HTML)
 
+    held = []
+    page.route("**/steps", lambda route: held.append(route), times=1)
     page.get_by_role("link", name="Search this run").click()
+    wait_for(lambda: page.wait_for_timeout(10) or held, PATIENCE / 1000)
+    assert page.get_by_label("Text").count() == 0  # the end of the loading would erase what is typed now
+    held[0].continue_()
     page.get_by_label("Text").fill("will notice <IMG")
     page.get_by_role("button", name="Find").click()
     expect(page.locator(".hit")).to_have_text(["will NOTICE <img"])

@@ -39,7 +39,7 @@ export function pastePage() {
     const [{ problems }, { grader }] = await Promise.all([call("problems"), call("grade", { items: [] })]);
     for (const { id } of problems) known.append(h("option", { value: id }));
     problem.placeholder = problems.length ? `such as ${problems[0].id}` : "none is loaded";
-    loophole.checked = loophole.defaultChecked = grader.rules.loophole;
+    loophole.defaultChecked = grader.rules.loophole; // a box that the user has already clicked stays as it is
     loaded = true;
   }
 

@@ -71,6 +71,7 @@ export function searchPage([name]) {
     const filters = Object.fromEntries(Object.keys(fields).map((field) => [field, view.get(field)]));
     if (!changed(filters)) return;
     for (const [field, input] of Object.entries(fields)) input.value = filters[field] ?? "";
+    if (!form.isConnected) top.after(form); // only now, or what was typed while the run loaded would be lost
     const list = rolloutList(
       name,
       filters.attempt === "all" ? { ...filters, attempt: null, last_attempt: false } : filters,
@@ -82,5 +83,5 @@ export function searchPage([name]) {
 
   const labelled = Object.entries(fields).map(([field, input]) => h("label", {}, `${titles[field]} `, input));
   const form = h("form", { className: "row", onsubmit }, labelled, h("button", { className: "main" }, "Find"));
-  return { element: h("div", {}, top, form, results), refresh };
+  return { element: h("div", {}, top, results), refresh };
 }
