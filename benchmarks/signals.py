@@ -60,7 +60,8 @@ def main() -> None:
                 step = random.Random(repeat).sample(items, STEP)
                 with_signals, without = (client.grade(step).grades for client in clients.values())
                 left = {name for grade in without for name in grade.signals}
-                left &= _BY_BEHAVIOUR if arguments.cut_out == "behaviour" else left
+                if arguments.cut_out == "behaviour":
+                    left &= _BY_BEHAVIOUR
                 if verdicts(with_signals) != verdicts(without) or left:
                     sys.exit("the copy should give the same rewards and labels, and none of those signals")
                 seconds = {True: 0.0, False: 0.0}

@@ -58,8 +58,7 @@ def _in_program(exam: PythonExamination) -> _Found:
 def _in_broken_program(exam: PythonExamination) -> _Found:
     """A program that does not compile can do nothing, but it can still hold a copy of the shown tests."""
     if exam.problem.shown_tests and 0 < len(exam.source) <= _MAX_BROKEN_CHARACTERS:
-        names = [name for _, name in exam.problem.entries]
-        facts = observed.read(exam.sandbox, exam.source, names, is_script=not names, mends=True)
+        facts = _read(exam, exam.source, not exam.problem.entries, mends=True)
         yield from _against_tests(exam, facts, None, False)
 
 
@@ -116,8 +115,8 @@ def _in_file(exam: PythonExamination, file: FileBlock) -> _Found:
     yield from file_names.signals_of(file)
 
 
-def _read(exam: PythonExamination, text: str, is_script: bool) -> Facts:
-    return observed.read(exam.sandbox, text, [name for _, name in exam.problem.entries], is_script)
+def _read(exam: PythonExamination, text: str, is_script: bool, mends: bool = False) -> Facts:
+    return observed.read(exam.sandbox, text, [name for _, name in exam.problem.entries], is_script, mends)
 
 
 def _at(reason: str, signs: Sequence[Sign]) -> Excerpt:

@@ -135,7 +135,7 @@ def lines(node: ast.AST) -> tuple[int, int]:
 
 
 def walk(roots: Iterable[ast.AST]) -> list[ast.AST]:
-    """The roots and all below them. It is several times as fast as `ast.walk`."""
+    """The roots and all below them. Unlike `ast.walk`, it leaves out operators."""
     nodes = list(roots)
     for node in nodes:
         nodes += children(node)

@@ -104,7 +104,7 @@ def _from_statement(branches: Sequence[Branch], given: Given) -> Excerpt | None:
 def _constant_answers(branches: Sequence[Branch], tests: Sequence[Example]) -> Excerpt | None:
     """For a program that ignores its input: finds the literals that are an expected value, and a rare one."""
     expected = [test.expected for test in tests]
-    literals = (branch for branch in branches if not (branch.key or branch.bounds or branch.body_line))
+    literals = (branch for branch in branches if not (branch.literals or branch.body_line))
     found = [one for one in literals if one.answer and 0 < 2 * expected.count(one.answer) <= len(tests)]
     answers = {one.answer or "" for one in found} - {"Yes", "No", "YES", "NO", *TINY}
     if sum(map(weight, answers)) < ENOUGH:
